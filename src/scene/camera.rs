@@ -1,0 +1,43 @@
+//! Where a picture is taken from.
+
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Projection {
+    /// The field of view is vertical.
+    Perspective { fov_degrees: f64 },
+    /// `height` is what the image covers from top to bottom, in scene units.
+    Orthographic { height: f64 },
+    /// The whole sphere, with the target in the middle of the image.
+    Equirectangular,
+}
+
+/// A right-handed camera, in the file's coordinates.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Camera {
+    pub eye: DVec3,
+    pub target: DVec3,
+    pub up: DVec3,
+    pub projection: Projection,
+    /// Zero for a pinhole. Only a perspective camera has a lens.
+    pub aperture_radius: f64,
+    /// Distance to the sharp plane; by default, to the target.
+    pub focus_distance: Option<f64>,
+    /// How far the view is moved right and up from the optical axis, in image heights.
+    pub shift: [f64; 2],
+}
+
+impl Camera {
+    pub fn perspective(eye: DVec3, target: DVec3, up: DVec3, fov_degrees: f64) -> Self {
+        Self {
+            eye,
+            target,
+            up,
+            projection: Projection::Perspective { fov_degrees },
+            aperture_radius: 0.0,
+            focus_distance: None,
+            shift: [0.0; 2],
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Lights that are not meshes. Colours are linear RGB, and places are in the file's coordinates.
+
+use glam::{DVec3, Vec3};
+use image::Rgb32FImage;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Light {
+    /// `intensity` is per steradian: at distance d, a surface facing it receives intensity / d².
+    Point { position: DVec3, intensity: Vec3 },
+    /// A point light that shines along `direction`, fading between two half-angles as in glTF.
+    Spot {
+        position: DVec3,
+        direction: Vec3,
+        intensity: Vec3,
+        inner_degrees: f32,
+        outer_degrees: f32,
+    },
+    /// Light that travels along `direction`, from a disc `diameter_degrees` wide (which may be 0).
+    /// `irradiance` is what a surface facing it receives.
+    Sun { direction: Vec3, irradiance: Vec3, diameter_degrees: f32 },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Sky {
+    Constant(Vec3),
+    /// Equirectangular radiance, laid out as in Mitsuba: with +Y up, the left edge lies toward -Z,
+    /// a quarter of the way across toward +X, and the middle toward +Z.
+    Map(Rgb32FImage),
+}
+
+/// Light from infinitely far away, which is also the background.
+#[derive(Clone, Debug)]
+pub(crate) struct Environment {
+    pub sky: Sky,
+    pub strength: f32,
+    /// Counter-clockwise about `up`.
+    pub rotation_degrees: f32,
+    pub up: Vec3,
+}
+
+impl Environment {
+    pub fn new(sky: Sky) -> Self {
+        Self { sky, strength: 1.0, rotation_degrees: 0.0, up: Vec3::Y }
+    }
+}

@@ -1,0 +1,142 @@
+//! The one material, after glTF 2.0. Every file format maps onto it.
+
+use std::collections::BTreeMap;
+
+use glam::{Affine2, Vec3};
+
+/// What a texture drives. It multiplies the material's value of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Slot {
+    BaseColor,
+    Alpha,
+    Metallic,
+    Roughness,
+    Specular,
+    SpecularColor,
+    Transmission,
+    Clearcoat,
+    ClearcoatRoughness,
+    ClearcoatNormal,
+    Emission,
+    /// Tangent-space normals, with green pointing up the image.
+    Normal,
+    /// Heights.
+    Bump,
+}
+
+impl Slot {
+    /// Whether integer texels are sRGB. Data, and every floating-point image, is linear.
+    pub fn is_color(self) -> bool {
+        matches!(self, Self::BaseColor | Self::SpecularColor | Self::Emission)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Wrap {
+    #[default]
+    Repeat,
+    Clamp,
+    Mirror,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Texture {
+    /// Index into the scene's images.
+    pub image: u32,
+    /// Which of R, G, B and A a one-valued slot reads. A grey image has its value in R, G and B.
+    pub channel: u8,
+    pub wrap: [Wrap; 2],
+    /// Applied to the mesh's coordinates, whose (0, 0) is the image's top left corner.
+    pub transform: Affine2,
+    /// Shows texels as squares, without interpolation.
+    pub nearest: bool,
+    /// For normal maps, glTF's `scale`. For bump maps, MTL's `-bm`: at 1, white stands a hundredth
+    /// of the image's width above black. Other slots ignore it.
+    pub strength: f32,
+}
+
+impl Texture {
+    pub fn new(image: u32) -> Self {
+        Self {
+            image,
+            channel: 0,
+            wrap: [Wrap::Repeat; 2],
+            transform: Affine2::IDENTITY,
+            nearest: false,
+            strength: 1.0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum AlphaMode {
+    #[default]
+    Opaque,
+    /// The surface exists where alpha is at least the cut-off.
+    Mask { cutoff: f32 },
+    /// Alpha is the chance that a ray meets the surface.
+    Blend,
+}
+
+/// Colours are linear. The default is a pure Lambert grey.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Material {
+    pub name: String,
+    /// The diffuse albedo, a metal's reflectance, and what is left of light that passes through
+    /// a thin sheet or into and out of a solid.
+    pub base_color: Vec3,
+    pub alpha: f32,
+    pub alpha_mode: AlphaMode,
+    pub metallic: f32,
+    /// GGX's alpha is its square.
+    pub roughness: f32,
+    /// Scales a non-metal's reflection. At 0 an opaque non-metal is pure Lambert; glTF's default,
+    /// and what glass wants, is 1.
+    pub specular: f32,
+    /// Multiplies a non-metal's reflectance at normal incidence, which `ior` gives. May exceed 1.
+    pub specular_color: Vec3,
+    pub ior: f32,
+    /// How much of the non-metal is glass.
+    pub transmission: f32,
+    /// Glass is a sheet that does not bend light, rather than the boundary of a solid.
+    pub thin: bool,
+    /// Inside a solid, exp(-absorption × distance) of the light is left.
+    pub absorption: Vec3,
+    pub clearcoat: f32,
+    pub clearcoat_roughness: f32,
+    /// Radiance, from the front side.
+    pub emission: Vec3,
+    /// The back side emits too, as on glTF's double-sided materials.
+    pub emits_both_sides: bool,
+    pub textures: BTreeMap<Slot, Texture>,
+}
+
+impl Default for Material {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            base_color: Vec3::splat(0.6),
+            alpha: 1.0,
+            alpha_mode: AlphaMode::Opaque,
+            metallic: 0.0,
+            roughness: 0.5,
+            specular: 0.0,
+            specular_color: Vec3::ONE,
+            ior: 1.5,
+            transmission: 0.0,
+            thin: false,
+            absorption: Vec3::ZERO,
+            clearcoat: 0.0,
+            clearcoat_roughness: 0.0,
+            emission: Vec3::ZERO,
+            emits_both_sides: false,
+            textures: BTreeMap::new(),
+        }
+    }
+}
+
+impl Material {
+    pub fn emits(&self) -> bool {
+        self.emission.max_element() > 0.0
+    }
+}

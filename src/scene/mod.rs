@@ -1,0 +1,77 @@
+//! A scene as the importers describe it, whatever file it came from.
+
+mod camera;
+mod light;
+mod material;
+
+use glam::{DVec3, Vec2, Vec3};
+use image::DynamicImage;
+use rayon::prelude::*;
+
+pub(crate) use camera::{Camera, Projection};
+pub(crate) use light::{Environment, Light, Sky};
+pub(crate) use material::{AlphaMode, Material, Slot, Texture, Wrap};
+
+/// Triangles of one material, with every transform and instance already applied.
+///
+/// Each attribute is either empty or as long as `positions`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Mesh {
+    /// Finite, and relative to [`Scene::origin`].
+    pub positions: Vec<Vec3>,
+    /// Of any length. A triangle with a zero or non-finite normal at any corner is flat.
+    pub normals: Vec<Vec3>,
+    /// (0, 0) is the top left corner of an image, as in glTF.
+    pub uvs: Vec<Vec2>,
+    /// Linear RGBA from 0 to 1, which multiplies the material's base colour and alpha.
+    pub colors: Vec<[f32; 4]>,
+    /// Counter-clockwise seen from the front.
+    pub triangles: Vec<[u32; 3]>,
+    /// Index into [`Scene::materials`].
+    pub material: u32,
+    /// Meshes of one object share this number. The object id layer shows it plus one.
+    pub object: u32,
+}
+
+impl Mesh {
+    pub fn corners(&self, triangle: usize) -> [Vec3; 3] {
+        self.triangles[triangle].map(|vertex| self.positions[vertex as usize])
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scene {
+    /// Where the meshes' zero lies in the file's coordinates, so that a model far from the origin
+    /// keeps its detail in `f32`. Lights and cameras stay in the file's coordinates.
+    pub origin: DVec3,
+    pub meshes: Vec<Mesh>,
+    pub materials: Vec<Material>,
+    /// The images that [`Texture::image`] counts, at the depth of their files.
+    pub images: Vec<DynamicImage>,
+    pub lights: Vec<Light>,
+    /// The cameras that the file brought, with their names.
+    pub cameras: Vec<(String, Camera)>,
+    pub environment: Option<Environment>,
+}
+
+impl Scene {
+    pub fn triangle_count(&self) -> usize {
+        self.meshes.iter().map(|mesh| mesh.triangles.len()).sum()
+    }
+
+    /// The lowest and highest corner of all triangles, relative to `origin`.
+    pub fn bounds(&self) -> [Vec3; 2] {
+        let empty = || [Vec3::INFINITY, Vec3::NEG_INFINITY];
+        self.meshes
+            .par_iter()
+            .flat_map(|mesh| (0..mesh.triangles.len()).into_par_iter().map(|t| mesh.corners(t)))
+            .map(|[a, b, c]| [a.min(b).min(c), a.max(b).max(c)])
+            .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+
+    /// Whether anything but the environment shines.
+    pub fn has_lights(&self) -> bool {
+        let emits = |mesh: &Mesh| self.materials[mesh.material as usize].emits();
+        !self.lights.is_empty() || self.meshes.iter().any(|m| !m.triangles.is_empty() && emits(m))
+    }
+}
