@@ -1,9 +1,10 @@
 //! A distributed GPU path tracer.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 mod error;
 mod film;
 mod import;
+mod report;
 mod scene;
 
 pub use error::Error;

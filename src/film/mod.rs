@@ -1,5 +1,15 @@
 //! Pictures: summed from samples, developed, and written to files.
 
+mod denoise;
+mod develop;
+mod file;
+mod formats;
+mod outputs;
 mod picture;
+mod tone;
 
+pub(crate) use develop::{Background, Development, ExrPrecision, PngDepth};
+pub(crate) use file::{check_writable, write_atomically};
+pub(crate) use outputs::{Outputs, frame_path};
 pub(crate) use picture::Picture;
+pub(crate) use tone::ToneMap;

@@ -1,5 +1,9 @@
 //! A rendered frame in linear floats.
 
+use bytemuck::cast_slice;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
 /// Every layer holds `width × height` pixels, top row first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Picture {
@@ -16,4 +20,28 @@ pub(crate) struct Picture {
     pub depth: Option<Vec<f32>>,
     /// The object at the pixel's centre, counted from 1; 0 where nothing is.
     pub object_id: Option<Vec<u32>>,
+}
+
+impl Picture {
+    /// A fingerprint of the size and of every layer's bits.
+    pub fn hash(&self) -> String {
+        let layers: [Option<&[u8]>; 6] = [
+            Some(cast_slice(&self.color)),
+            self.alpha.as_deref().map(cast_slice),
+            self.albedo.as_deref().map(cast_slice),
+            self.normal.as_deref().map(cast_slice),
+            self.depth.as_deref().map(cast_slice),
+            self.object_id.as_deref().map(cast_slice),
+        ];
+        let mut words = vec![self.width.into(), self.height.into()];
+        for layer in layers {
+            words.push(layer.is_some().into());
+            words.par_extend(layer.unwrap_or_default().par_chunks(1 << 20).map(xxh3_64));
+        }
+        format!("{:016x}", xxh3_64(cast_slice::<u64, u8>(&words)))
+    }
+
+    pub fn is_black(&self) -> bool {
+        self.color.iter().all(|color| *color == [0.0; 3])
+    }
 }

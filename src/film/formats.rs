@@ -1,0 +1,153 @@
+//! The image file formats.
+
+use std::io::{self, Seek, Write};
+use std::path::Path;
+
+use exr::prelude::{self as openexr, FlatSamples, WritableImage, f16};
+use image::codecs::jpeg::JpegEncoder;
+use rayon::prelude::*;
+
+use super::{Development, ExrPrecision, Picture, PngDepth};
+use crate::error::{Error, Result};
+
+const JPEG_QUALITY: u8 = 95;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Png,
+    Jpeg,
+    Exr,
+    Pfm,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("png") => Ok(Self::Png),
+            Some("jpg" | "jpeg") => Ok(Self::Jpeg),
+            Some("exr") => Ok(Self::Exr),
+            Some("pfm") => Ok(Self::Pfm),
+            _ => Err(Error::in_file(path, "an image's name must end in .png, .jpg, .exr or .pfm")),
+        }
+    }
+}
+
+fn display_pixels(picture: &Picture, development: &Development, depth: PngDepth) -> Vec<u8> {
+    let sample_bytes = if depth == PngDepth::Eight { 1 } else { 2 };
+    let row_bytes = picture.width as usize * development.display_channels(picture) * sample_bytes;
+    let mut pixels = vec![0; row_bytes * picture.height as usize];
+    pixels
+        .par_chunks_mut(row_bytes)
+        .enumerate()
+        .for_each(|(y, row)| development.display_row(picture, y, depth, row));
+    pixels
+}
+
+pub(super) fn png(out: impl Write, picture: &Picture, development: &Development) -> io::Result<()> {
+    let mut encoder = png::Encoder::new(out, picture.width, picture.height);
+    encoder.set_color(match development.kept_alpha(picture) {
+        Some(_) => png::ColorType::Rgba,
+        None => png::ColorType::Rgb,
+    });
+    encoder.set_depth(match development.png_depth {
+        PngDepth::Eight => png::BitDepth::Eight,
+        PngDepth::Sixteen => png::BitDepth::Sixteen,
+    });
+    encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
+    // Noise has no repeats for a slower search to find.
+    encoder.set_compression(png::Compression::Fast);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&display_pixels(picture, development, development.png_depth))?;
+    Ok(writer.finish()?)
+}
+
+pub(super) fn jpeg(
+    out: impl Write,
+    picture: &Picture,
+    development: &Development,
+) -> io::Result<()> {
+    let mut development = *development;
+    if development.kept_alpha(picture).is_some() {
+        development.background = super::Background::Solid([1.0; 3]);
+    }
+    let pixels = display_pixels(picture, &development, PngDepth::Eight);
+    JpegEncoder::new_with_quality(out, JPEG_QUALITY)
+        .encode(&pixels, picture.width, picture.height, image::ExtendedColorType::Rgb8)
+        .map_err(io::Error::other)
+}
+
+pub(super) fn pfm(
+    mut out: impl Write,
+    picture: &Picture,
+    development: &Development,
+) -> io::Result<()> {
+    // The negative scale means little-endian; rows run from the bottom up.
+    write!(out, "PF\n{} {}\n-1.0\n", picture.width, picture.height)?;
+    let width = picture.width as usize;
+    for y in (0..picture.height as usize).rev() {
+        let row: Vec<_> = (y * width..(y + 1) * width)
+            .map(|pixel| development.linear(picture, pixel).map(f32::to_le_bytes))
+            .collect();
+        out.write_all(row.as_flattened().as_flattened())?;
+    }
+    Ok(())
+}
+
+pub(super) fn exr(
+    out: impl Write + Seek,
+    picture: &Picture,
+    development: &Development,
+    metadata: &[(String, String)],
+) -> io::Result<()> {
+    // OpenEXR's strings are UTF-8, which the crate's checked constructor would refuse.
+    let text = |text: &str| openexr::Text::from_slice_unchecked(text.as_bytes());
+    let mut attributes = openexr::LayerAttributes {
+        software_name: Some(text(concat!("raytrace ", env!("CARGO_PKG_VERSION")))),
+        ..Default::default()
+    };
+    // The crate keeps further attributes in a hash map, whose order would differ from run to run.
+    let lines: Vec<_> = metadata.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+    attributes.comments = (!lines.is_empty()).then(|| text(&lines.join("\n")));
+    let encoding = openexr::Encoding {
+        compression: openexr::Compression::ZIP16,
+        blocks: openexr::Blocks::ScanLines,
+        line_order: openexr::LineOrder::Increasing,
+    };
+    let channels = exr_channels(picture, development)
+        .into_iter()
+        .map(|(name, samples)| openexr::AnyChannel::new(name, samples));
+    let channels = openexr::AnyChannels::sort(channels.collect());
+    let size = (picture.width as usize, picture.height as usize);
+    openexr::Image::from_layer(openexr::Layer::new(size, attributes, encoding, channels))
+        .write()
+        .to_buffered(out)
+        .map_err(io::Error::other)
+}
+
+fn exr_channels(picture: &Picture, development: &Development) -> Vec<(&'static str, FlatSamples)> {
+    let pixels = || (0..picture.color.len()).into_par_iter();
+    let plane = |value: &(dyn Fn(usize) -> f32 + Sync)| match development.exr_precision {
+        ExrPrecision::Float => FlatSamples::F32(pixels().map(value).collect()),
+        // A sun is brighter than the largest half, and infinities ruin compositing.
+        ExrPrecision::Half => FlatSamples::F16(
+            pixels().map(|pixel| f16::from_f32(value(pixel).min(f16::MAX.to_f32()))).collect(),
+        ),
+    };
+    let mut channels = Vec::new();
+    for (axis, name) in ["R", "G", "B"].into_iter().enumerate() {
+        channels.push((name, plane(&|pixel| development.linear(picture, pixel)[axis])));
+    }
+    for (layer, names) in [
+        (&picture.albedo, ["albedo.R", "albedo.G", "albedo.B"]),
+        (&picture.normal, ["normal.X", "normal.Y", "normal.Z"]),
+    ] {
+        let Some(layer) = layer else { continue };
+        for (axis, name) in names.into_iter().enumerate() {
+            channels.push((name, plane(&|pixel| layer[pixel][axis])));
+        }
+    }
+    channels.extend(development.kept_alpha(picture).map(|alpha| ("A", plane(&|at| alpha[at]))));
+    channels.extend(picture.depth.clone().map(|depth| ("Z", FlatSamples::F32(depth))));
+    channels.extend(picture.object_id.clone().map(|ids| ("id", FlatSamples::U32(ids))));
+    channels
+}

@@ -1,0 +1,25 @@
+//! What Linux says about this process's share of the machine.
+
+use std::collections::BTreeSet;
+use std::fs::read_to_string;
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+/// The physical cores that this thread may run on, each by its lowest logical processor.
+pub(crate) fn allowed_cores() -> Vec<u32> {
+    let allowed = sched_getaffinity(None).unwrap_or_default();
+    let core = |cpu: usize| {
+        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+        let siblings = read_to_string(path).unwrap_or_default();
+        siblings.split([',', '-', '\n']).next().and_then(|id| id.parse().ok()).unwrap_or(cpu as u32)
+    };
+    let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
+    cpus.map(core).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The most memory that this process has had resident; 0 if the system does not tell.
+pub(crate) fn peak_memory_bytes() -> u64 {
+    let status = read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.and_then(|kib| kib.trim().parse::<u64>().ok()).unwrap_or(0) * 1024
+}
