@@ -1,8 +1,11 @@
 //! A scene as the importers describe it, whatever file it came from.
 
 mod camera;
+pub(crate) mod floor;
+pub(crate) mod framing;
 mod light;
 mod material;
+pub(crate) mod studio;
 
 use glam::{DVec3, Vec2, Vec3};
 use image::DynamicImage;

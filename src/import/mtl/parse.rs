@@ -1,0 +1,211 @@
+//! Reads what an MTL file says, without deciding what it means.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use glam::{Vec2, Vec3};
+
+use crate::import::log::{Log, Tally, counted};
+use crate::import::text;
+use crate::scene::Slot;
+
+/// The statements after one `newmtl`.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Definition {
+    pub kd: Option<Vec3>,
+    pub ks: Option<Vec3>,
+    pub ke: Option<Vec3>,
+    pub tf: Option<Vec3>,
+    pub ns: Option<f32>,
+    pub ni: Option<f32>,
+    pub d: Option<f32>,
+    pub tr: Option<f32>,
+    pub pr: Option<f32>,
+    pub pm: Option<f32>,
+    pub pc: Option<f32>,
+    pub pcr: Option<f32>,
+    pub illum: Option<f32>,
+    pub maps: BTreeMap<Slot, Map>,
+}
+
+/// A `map_` line.
+#[derive(Debug, PartialEq)]
+pub(super) struct Map {
+    pub file: Vec<u8>,
+    pub scale: Vec2,
+    pub offset: Vec2,
+    pub clamp: bool,
+    /// `-bm`
+    pub strength: f32,
+    /// The second number of `-mm`.
+    pub gain: f32,
+    /// `-imfchan`
+    pub channel: Option<u8>,
+}
+
+pub(super) fn library(path: &Path, text: &[u8], log: &mut Log) -> Vec<(Vec<u8>, Definition)> {
+    // Blender saves a roughness texture as `map_Ns`, where others mean shininess.
+    let from_blender = text.starts_with(b"# Blender");
+    let mut definitions = Vec::new();
+    let mut faults = BTreeMap::<_, Tally>::new();
+    for (offset, line) in text::statements(text, 0..text.len()) {
+        let (keyword, rest) = text::split_word(&line);
+        let keyword = keyword.to_ascii_lowercase();
+        if keyword == b"newmtl" {
+            definitions.push((text::name(rest).to_vec(), Definition::default()));
+        } else if let Some((_, definition)) = definitions.last_mut()
+            && let Err(fault) = definition.set(&keyword, rest, from_blender)
+        {
+            faults.entry(fault).or_default().add(offset);
+        }
+    }
+    for (fault, Tally { count, first }) in faults {
+        let fault = format_args!("left out {} with {fault}", counted(count, "statement"));
+        log.warn(path, text::at_line(text, first.unwrap_or(0), fault));
+    }
+    definitions
+}
+
+impl Definition {
+    pub fn is_invisible(&self) -> bool {
+        self.d == Some(0.0) && !self.maps.contains_key(&Slot::Alpha) && !self.is_glass()
+    }
+
+    /// Only the refracting illumination models are glass: exporters put `Tf`, `Ni` and `illum 4`
+    /// on anything.
+    pub fn is_glass(&self) -> bool {
+        matches!(self.illum, Some(6.0 | 7.0)) && self.tf != Some(Vec3::ZERO)
+    }
+
+    fn set(&mut self, keyword: &[u8], rest: &[u8], from_blender: bool) -> Result<(), &'static str> {
+        match keyword {
+            b"kd" => self.kd = Some(color(rest)?),
+            b"ks" => self.ks = Some(color(rest)?),
+            b"ke" => self.ke = Some(color(rest)?),
+            b"tf" | b"kt" => self.tf = Some(color(rest)?),
+            b"ns" => self.ns = Some(scalar(rest)?),
+            b"ni" => self.ni = Some(scalar(rest)?),
+            b"d" => self.d = Some(scalar(rest.strip_prefix(b"-halo").unwrap_or(rest))?),
+            b"tr" => self.tr = Some(scalar(rest)?),
+            b"pr" => self.pr = Some(scalar(rest)?),
+            b"pm" => self.pm = Some(scalar(rest)?),
+            b"pc" => self.pc = Some(scalar(rest)?),
+            b"pcr" => self.pcr = Some(scalar(rest)?),
+            b"illum" => self.illum = Some(scalar(rest)?),
+            _ => {
+                let slot = match keyword {
+                    b"map_kd" => Slot::BaseColor,
+                    b"map_ks" => Slot::SpecularColor,
+                    b"map_ke" => Slot::Emission,
+                    b"map_d" | b"map_opacity" => Slot::Alpha,
+                    b"map_pr" => Slot::Roughness,
+                    b"map_ns" if from_blender => Slot::Roughness,
+                    b"map_pm" => Slot::Metallic,
+                    b"map_refl" | b"refl" if from_blender => Slot::Metallic,
+                    b"map_pc" => Slot::Clearcoat,
+                    b"map_pcr" => Slot::ClearcoatRoughness,
+                    b"map_bump" | b"bump" => Slot::Bump,
+                    b"norm" | b"map_norm" | b"map_kn" | b"map_normal" => Slot::Normal,
+                    b"disp" | b"map_disp" => return Err("a displacement map"),
+                    _ => return Ok(()),
+                };
+                self.maps.extend(Map::parse(rest).map(|map| (slot, map)));
+            }
+        }
+        Ok(())
+    }
+}
+
+const BAD_VALUE: &str = "a value that is missing or not a usable number";
+
+fn finite(word: &[u8]) -> Option<f32> {
+    text::number(word).map(|value| value as f32).filter(|value| value.is_finite())
+}
+
+fn scalar(rest: &[u8]) -> Result<f32, &'static str> {
+    text::values(rest).next().and_then(finite).map(|value| value.max(0.0)).ok_or(BAD_VALUE)
+}
+
+fn color(rest: &[u8]) -> Result<Vec3, &'static str> {
+    let (form, after_form) = text::split_word(rest);
+    if form.eq_ignore_ascii_case(b"spectral") {
+        return Err("a spectral colour (give it as RGB)");
+    }
+    let is_xyz = form.eq_ignore_ascii_case(b"xyz");
+    let values = text::values(if is_xyz { after_form } else { rest }).take(3).map(finite);
+    let color = match values.collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[grey]) => Vec3::splat(grey),
+        Some(&[r, g, b]) => Vec3::new(r, g, b),
+        _ => return Err(BAD_VALUE),
+    };
+    // IEC 61966-2-1.
+    let xyz_to_rgb =
+        [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.204, 1.057]];
+    let rgb = if is_xyz { xyz_to_rgb.map(|row| color.dot(row.into())).into() } else { color };
+    Some(rgb.max(Vec3::ZERO)).filter(|rgb| rgb.is_finite()).ok_or(BAD_VALUE)
+}
+
+impl Map {
+    /// Options may stand on either side of the file's name, which may have spaces in it.
+    fn parse(rest: &[u8]) -> Option<Self> {
+        let mut map = Self {
+            file: Vec::new(),
+            scale: Vec2::ONE,
+            offset: Vec2::ZERO,
+            clamp: false,
+            strength: 1.0,
+            gain: 1.0,
+            channel: None,
+        };
+        let line = text::name(rest);
+        let mut rest = line;
+        let mut name = None;
+        while !rest.is_empty() {
+            let start = line.len() - rest.len();
+            let word;
+            (word, rest) = text::split_word(rest);
+            if !map.take_option(&word.to_ascii_lowercase(), &mut rest) {
+                name.get_or_insert(start..start).end = start + word.len();
+            }
+        }
+        map.file = text::unquote(&line[name?]).to_vec();
+        // What is left when an exporter had a folder, but no image.
+        (!matches!(map.file.last(), None | Some(b'/' | b'\\' | b'.'))).then_some(map)
+    }
+
+    /// If `word` is an option, takes its arguments from `rest`.
+    fn take_option(&mut self, word: &[u8], rest: &mut &[u8]) -> bool {
+        let mut numbers = |most: usize| {
+            let next = || {
+                let (word, after) = text::split_word(rest);
+                finite(word).inspect(|_| *rest = after)
+            };
+            std::iter::from_fn(next).take(most).collect::<Vec<f32>>()
+        };
+        let overwrite = |pair: &mut Vec2, numbers: Vec<f32>| {
+            pair.as_mut().iter_mut().zip(numbers).for_each(|(old, new)| *old = new);
+        };
+        match word {
+            b"-s" => overwrite(&mut self.scale, numbers(3)),
+            b"-o" => overwrite(&mut self.offset, numbers(3)),
+            b"-t" => drop(numbers(3)),
+            b"-bm" => self.strength = numbers(1).pop().unwrap_or(1.0),
+            b"-mm" => self.gain = numbers(2).get(1).map_or(1.0, |gain| gain.max(0.0)),
+            b"-boost" | b"-texres" => drop(numbers(1)),
+            b"-clamp" | b"-imfchan" | b"-blendu" | b"-blendv" | b"-cc" | b"-type"
+            | b"-colorspace" => {
+                let argument;
+                (argument, *rest) = text::split_word(rest);
+                match (word, &argument.to_ascii_lowercase()[..]) {
+                    (b"-clamp", setting) => self.clamp = matches!(setting, b"on" | b"1" | b"true"),
+                    (b"-imfchan", [letter]) => {
+                        self.channel = b"rgbm".iter().position(|c| c == letter).map(|c| c as u8);
+                    }
+                    _ => {}
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+}

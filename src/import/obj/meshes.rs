@@ -1,0 +1,118 @@
+//! Sorts faces into one mesh for each object and material.
+
+use std::collections::BTreeMap;
+
+use glam::{Vec2, Vec3};
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use super::faces::{ABSENT, Corner, Faces, Statement};
+use super::vertices::Vertices;
+use crate::import::geometry::Welder;
+use crate::import::mtl::Palette;
+use crate::scene::{Material, Mesh, Scene, Slot};
+
+/// Triangles with no change of state between them.
+pub(super) struct Run {
+    pub triangles: Vec<[Corner; 3]>,
+    pub smoothing: u32,
+    object: u32,
+    /// Index into [`Outline::materials`].
+    material: usize,
+}
+
+/// The file's faces, with the state that each chunk inherits from those before it filled in.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub runs: Vec<Run>,
+    pub libraries: IndexSet<Vec<u8>>,
+    /// The names that faces use. Those before any `usemtl` have none.
+    pub materials: IndexSet<Option<Vec<u8>>>,
+}
+
+impl Outline {
+    pub fn new(faces: Vec<Faces>) -> Self {
+        let statements: Vec<_> = faces.into_iter().flat_map(|faces| faces.statements).collect();
+        let has_objects = statements.iter().any(|s| matches!(s, Statement::Object(_)));
+        let mut outline = Self::default();
+        let mut objects = IndexSet::new();
+        let (mut object, mut material, mut smoothing) = (Vec::new(), None, 0);
+        for statement in statements {
+            match statement {
+                Statement::Library(name) => drop(outline.libraries.insert(name)),
+                Statement::Material(name) => material = Some(name),
+                Statement::Group(_) if has_objects => {}
+                Statement::Object(name) | Statement::Group(name) => object = name,
+                Statement::Smoothing(group) => smoothing = group,
+                Statement::Triangles(triangles) => outline.runs.push(Run {
+                    triangles,
+                    smoothing,
+                    object: objects.insert_full(object.clone()).0 as u32,
+                    material: outline.materials.insert_full(material.clone()).0,
+                }),
+            }
+        }
+        outline
+    }
+}
+
+pub(super) fn assemble(runs: Vec<Run>, vertices: &Vertices, palette: Palette) -> Scene {
+    let Palette { mut materials, images } = palette;
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for run in runs {
+        groups.entry((run.object, run.material)).or_default().push(run.triangles);
+    }
+    // Where there is no material, vertex colours replace the default grey instead of tinting it.
+    let grey = Material::default().base_color;
+    let bare = if vertices.colors.is_empty() { grey } else { Vec3::ONE };
+    let meshes = (groups.into_par_iter())
+        .map(|((object, material), runs)| {
+            let uncolored = match &materials[material].1 {
+                _ if vertices.colors.is_empty() => None,
+                // Scanners save the same colours both ways.
+                Some(material) if material.textures.contains_key(&Slot::BaseColor) => None,
+                Some(_) => Some(Vec3::ONE),
+                None => Some(grey),
+            };
+            Mesh { object, material: material as u32, ..weld(runs, vertices, uncolored) }
+        })
+        .collect();
+    let materials = (materials.drain(..))
+        .map(|(name, found)| Material {
+            name,
+            ..found.unwrap_or(Material { base_color: bare, ..Material::default() })
+        })
+        .collect();
+    Scene { origin: vertices.origin, meshes, materials, images, ..Scene::default() }
+}
+
+/// Vertices without a colour get `uncolored`. Without that, the mesh has no colours.
+fn weld(runs: Vec<Vec<[Corner; 3]>>, vertices: &Vertices, uncolored: Option<Vec3>) -> Mesh {
+    let count: usize = runs.iter().map(Vec::len).sum();
+    let positions = runs.iter().flat_map(|run| run.as_flattened()).map(|corner| corner.position);
+    let (low, high) = positions.fold((u32::MAX, 0), |(low, high), p| (low.min(p), high.max(p)));
+    let mut welder = Welder::new(low..high + 1, 3 * count);
+    let mut mesh = Mesh { triangles: Vec::with_capacity(count), ..Mesh::default() };
+    for run in runs {
+        mesh.triangles.extend(run.iter().map(|t| t.map(|c| welder.number(c.position, c))));
+    }
+    let corners = welder.keys.iter();
+    mesh.positions = corners.clone().map(|c| vertices.positions[c.position as usize]).collect();
+    if corners.clone().any(|corner| corner.uv != ABSENT) {
+        let uv = |c: &Corner| vertices.uvs.get(c.uv as usize).copied().unwrap_or(Vec2::ZERO);
+        mesh.uvs = corners.clone().map(uv).collect();
+    }
+    if corners.clone().any(|corner| corner.normal != ABSENT) {
+        let normal = |c: &Corner| vertices.normals.get(c.normal as usize).copied();
+        mesh.normals = corners.clone().map(|c| normal(c).unwrap_or(Vec3::ZERO)).collect();
+    }
+    if let Some(uncolored) = uncolored {
+        let colors = corners.map(|corner| vertices.colors[corner.position as usize]);
+        let colors = colors.map(|color| if color.is_nan() { uncolored } else { color });
+        if colors.clone().any(|color| color != Vec3::ONE) {
+            let rgba = |color: Vec3| color.clamp(Vec3::ZERO, Vec3::ONE).extend(1.0).to_array();
+            mesh.colors = colors.map(rgba).collect();
+        }
+    }
+    mesh
+}

@@ -1,0 +1,72 @@
+//! Wavefront OBJ.
+//!
+//! The text is cut into chunks, which are read in parallel, twice: first for vertices, then for
+//! faces, which may refer to the vertices of any chunk.
+
+mod faces;
+mod meshes;
+mod smoothing;
+mod vertices;
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::log::{Log, Tally, counted};
+use super::{limits, mtl, text};
+use crate::scene::Scene;
+use faces::Faces;
+use vertices::Vertices;
+
+pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
+    read_in_chunks(path, &text::decode(bytes), text::CHUNK_BYTES, log)
+}
+
+pub(super) fn read_in_chunks(
+    path: &Path,
+    text: &[u8],
+    chunk_bytes: usize,
+    log: &mut Log,
+) -> Result<Scene, String> {
+    let chunks = text::chunks(text, 0..text.len(), chunk_bytes);
+    let (mut vertices, counts_before) = Vertices::read(text, &chunks)?;
+    let faces: Vec<_> = (chunks.into_par_iter().zip(counts_before))
+        .map(|(chunk, before)| Faces::read(text, chunk, before, &vertices))
+        .collect();
+    let faces = faces.into_iter().collect::<Result<Vec<_>, _>>();
+    let faces = faces.map_err(|(offset, fault)| text::at_line(text, offset, fault))?;
+
+    let omissions = omissions(text, &faces);
+    let mut outline = meshes::Outline::new(faces);
+    let triangles: usize = outline.runs.iter().map(|run| run.triangles.len()).sum();
+    limits::check(triangles as u64, limits::TRIANGLES, "triangles")?;
+    if triangles == 0 {
+        return Err(match (omissions.first(), vertices.positions.len()) {
+            (Some(omission), _) => format!("nothing is left to render: {omission}"),
+            (None, 0) => "it has no vertices or faces; is it an OBJ file?".into(),
+            (None, _) => "it has no faces: a point cloud cannot be rendered (mesh it first)".into(),
+        });
+    }
+    omissions.iter().for_each(|omission| log.warn(path, omission));
+
+    smoothing::add_normals(&mut outline.runs, &mut vertices);
+    let palette = mtl::read(path, &outline.libraries, &outline.materials, log);
+    Ok(meshes::assemble(outline.runs, &vertices, palette))
+}
+
+/// One message for each kind of thing that was left out.
+fn omissions(text: &[u8], faces: &[Faces]) -> Vec<String> {
+    let describe = |tally: fn(&Faces) -> Tally, noun, fault| {
+        let total = faces.iter().map(tally).fold(Tally::default(), Tally::followed_by);
+        let fault = format_args!("left out {} {fault}", counted(total.count, noun));
+        Some(text::at_line(text, total.first?, fault))
+    };
+    let kinds = [
+        describe(|f| f.unusable, "face", "with a coordinate that is not a usable number"),
+        describe(|f| f.dangling, "reference", "to `vt` or `vn` lines, of which the file has none"),
+        describe(|f| f.lines, "point or line element", "(only surfaces are drawn)"),
+        describe(|f| f.curved, "free-form surface", "(export polygons instead)"),
+        describe(|f| f.unknown, "line", "that OBJ does not define"),
+    ];
+    kinds.into_iter().flatten().collect()
+}

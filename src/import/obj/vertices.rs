@@ -1,0 +1,169 @@
+//! The `v`, `vt` and `vn` lines. Each chunk's are rewritten as the plain OBJ that `tobj` reads.
+
+use std::io::Write;
+use std::ops::Range;
+
+use glam::{DVec3, Vec2, Vec3};
+use rayon::prelude::*;
+
+use crate::import::geometry::{choose_origin, finite_or_zero};
+use crate::import::{limits, text};
+
+/// How many positions, texture coordinates and normals there are, in the order of `f 1/2/3`.
+pub(super) type Counts = [usize; 3];
+
+/// Which of the [`Counts`] a line adds to.
+pub(super) fn kind(keyword: &[u8]) -> Option<usize> {
+    match keyword {
+        [b'v' | b'V'] => Some(0),
+        [b'v' | b'V', b't' | b'T'] => Some(1),
+        [b'v' | b'V', b'n' | b'N'] => Some(2),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Vertices {
+    pub origin: DVec3,
+    /// Relative to `origin`, and not yet known to be usable.
+    pub positions: Vec<Vec3>,
+    /// Empty, or one for each position, with NaN where it has none.
+    pub colors: Vec<Vec3>,
+    pub uvs: Vec<Vec2>,
+    pub normals: Vec<Vec3>,
+}
+
+impl Vertices {
+    /// Also tells how many vertices come before each chunk.
+    pub fn read(text: &[u8], chunks: &[Range<usize>]) -> Result<(Self, Vec<Counts>), String> {
+        let parts: Vec<_> = chunks.par_iter().map(|chunk| Part::read(text, chunk)).collect();
+        let parts = parts.into_iter().collect::<Result<Vec<_>, _>>();
+        let parts = parts.map_err(|(offset, fault)| text::at_line(text, offset, fault))?;
+        let mut total = Counts::default();
+        let mut counts_before = Vec::new();
+        for part in &parts {
+            counts_before.push(total);
+            total = [0, 1, 2].map(|kind| total[kind] + part.counts[kind]);
+        }
+        limits::check(total.into_iter().fold(0, usize::max) as u64, limits::VERTICES, "vertices")?;
+
+        let origin = choose_origin(total[0], |vertex| {
+            let part = counts_before.partition_point(|before| before[0] <= vertex) - 1;
+            DVec3::from_slice(&parts[part].mesh.positions[3 * (vertex - counts_before[part][0])..])
+        });
+        let colored = parts.iter().any(|part| !part.colors.is_empty());
+        let mut all = Self { origin, ..Self::default() };
+        for Part { mesh, counts, mut colors } in parts {
+            let positions = mesh.positions.chunks(3).take(counts[0]).map(DVec3::from_slice);
+            all.positions.extend(positions.map(|position| (position - origin).as_vec3()));
+            let uvs = mesh.texcoords.chunks(2).map(|uv| [uv[0], 1.0 - uv[1]]);
+            all.uvs.extend(uvs.map(|uv| Vec2::from(uv.map(|value| finite_or_zero(value as f32)))));
+            all.normals.extend(mesh.normals.chunks(3).map(|n| DVec3::from_slice(n).as_vec3()));
+            if colored {
+                colors.resize(counts[0], Vec3::NAN);
+                all.colors.append(&mut colors);
+            }
+        }
+        // Colours that were scaled or filtered overshoot 1 a little; bytes overshoot it by far.
+        if all.colors.iter().any(|color| color.max_element() >= 2.0) {
+            all.colors.iter_mut().for_each(|color| *color /= 255.0);
+        }
+        Ok((all, counts_before))
+    }
+
+    pub fn counts(&self) -> Counts {
+        [self.positions.len(), self.uvs.len(), self.normals.len()]
+    }
+}
+
+/// The vertices of one chunk.
+#[derive(Default)]
+struct Part {
+    mesh: tobj::Mesh,
+    counts: Counts,
+    /// Up to the last position that has one.
+    colors: Vec<Vec3>,
+}
+
+impl Part {
+    fn read(text: &[u8], chunk: &Range<usize>) -> Result<Self, (usize, String)> {
+        // Numbers are copied as they stand, unless `tobj` turns out not to take them.
+        let copy = |plain: &mut Vec<u8>, word: &[u8]| {
+            // It would split a word at a Unicode space, and misread the halves.
+            plain.extend_from_slice(if word.is_ascii() { word } else { b"?" });
+        };
+        let respell = |plain: &mut Vec<u8>, word: &[u8]| {
+            write!(plain, "{:e}", text::number(word).unwrap_or(f64::NAN)).expect("a Vec grows");
+        };
+        Self::parse(text, chunk, copy).or_else(|_| Self::parse(text, chunk, respell))
+    }
+
+    fn parse(
+        text: &[u8],
+        chunk: &Range<usize>,
+        spell: impl Fn(&mut Vec<u8>, &[u8]),
+    ) -> Result<Self, (usize, String)> {
+        let mut part = Self::default();
+        let mut plain = Vec::new();
+        for (offset, line) in text::statements(text, chunk.clone()) {
+            let (keyword, rest) = text::split_word(&line);
+            let Some(kind) = kind(keyword) else { continue };
+            let (keyword, least, most) = [("v", 3, 3), ("vt", 1, 2), ("vn", 3, 3)][kind];
+            let mut values = text::values(rest);
+            plain.extend_from_slice(keyword.as_bytes());
+            for place in 0..most {
+                let value = values.next().or((place >= least).then_some(b"0"));
+                let value = value.ok_or_else(|| {
+                    (
+                        offset,
+                        format!(
+                            "{} has too few numbers; is the file cut short?",
+                            text::quoted(&line)
+                        ),
+                    )
+                })?;
+                plain.push(b' ');
+                spell(&mut plain, value);
+            }
+            plain.push(b'\n');
+            if kind == 0
+                && let Some(color) = color(values)
+            {
+                part.colors.resize(part.counts[0], Vec3::NAN);
+                part.colors.push(color);
+            }
+            part.counts[kind] += 1;
+        }
+        if !plain.is_empty() {
+            part.mesh =
+                through_tobj(plain, part.counts).map_err(|e| (chunk.start, e.to_string()))?;
+        }
+        Ok(part)
+    }
+}
+
+/// What follows a position is a weight, which only curves use, or RGB, or RGBA.
+fn color<'a>(mut values: impl Iterator<Item = &'a [u8]>) -> Option<Vec3> {
+    let mut channel = || Some(text::number(values.next()?)? as f32);
+    Some(Vec3::new(channel()?, channel()?, channel()?)).filter(|color| color.is_finite())
+}
+
+/// `tobj` hands back only the vertices that a face uses, so one face lists them all in order.
+fn through_tobj(mut plain: Vec<u8>, counts: Counts) -> Result<tobj::Mesh, tobj::LoadError> {
+    if counts[0] == 0 {
+        plain.extend_from_slice(b"v 0 0 0\n");
+    }
+    plain.push(b'f');
+    let mut digits = itoa::Buffer::new();
+    for corner in 1..=counts.into_iter().fold(3, usize::max) {
+        for (separator, count) in [b' ', b'/', b'/'].into_iter().zip(counts) {
+            plain.push(separator);
+            if count > 0 || separator == b' ' {
+                plain.extend_from_slice(digits.format(corner.min(count).max(1)).as_bytes());
+            }
+        }
+    }
+    let no_materials = |_: &_| Err(tobj::LoadError::OpenFileFailed);
+    let (mut models, _) = tobj::load_obj_buf(&mut &plain[..], &Default::default(), no_materials)?;
+    Ok(models.swap_remove(0).mesh)
+}

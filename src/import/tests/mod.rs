@@ -1,0 +1,104 @@
+//! Files are written to a scratch folder and loaded as a user's would be.
+
+mod mtl;
+mod obj;
+
+use std::io::Cursor;
+use std::path::PathBuf;
+
+use glam::{DVec3, Vec3};
+use image::{DynamicImage, ImageFormat, Rgb, RgbImage};
+
+use super::Loaded;
+use crate::scene::{Material, Scene};
+
+const TRIANGLE: &str = "v 0 0 0\nv 1 0 0\nv 0 1 0\n";
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+        self
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn load(&self, name: &str) -> Loaded {
+        super::load(&[self.path(name)]).unwrap()
+    }
+
+    /// The scene, which must load without a warning.
+    fn clean(&self, name: &str) -> Scene {
+        let loaded = self.load(name);
+        assert_eq!(loaded.warnings, [""; 0]);
+        loaded.scene
+    }
+
+    /// The scene, which must load with one warning that holds all of `words`.
+    fn warned(&self, name: &str, words: &[&str]) -> Scene {
+        let loaded = self.load(name);
+        assert_eq!(loaded.warnings.len(), 1, "{:?}", loaded.warnings);
+        assert_mentions(&loaded.warnings[0], words);
+        loaded.scene
+    }
+
+    /// The load must fail as bad input, naming the file and all of `words`.
+    fn refused(&self, name: &str, words: &[&str]) {
+        let error = super::load(&[self.path(name)]).err().expect("the file should be refused");
+        assert_eq!(error.exit_status(), 2);
+        assert_mentions(&error.to_string(), &[&[name], words].concat());
+    }
+}
+
+fn file(name: &str, contents: impl AsRef<[u8]>) -> Folder {
+    Folder::new().with(name, contents)
+}
+
+fn assert_mentions(message: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| message.contains(word)), "{words:?} not in: {message}");
+}
+
+/// Every triangle, in the file's coordinates.
+fn triangles(scene: &Scene) -> Vec<[DVec3; 3]> {
+    let corners = scene.meshes.iter().flat_map(|m| (0..m.triangles.len()).map(|t| m.corners(t)));
+    corners.map(|corners| corners.map(|corner| scene.origin + corner.as_dvec3())).collect()
+}
+
+/// The area seen from +Z, where back faces count as negative, and the true area.
+fn areas(scene: &Scene) -> (f64, f64) {
+    let normals = triangles(scene).into_iter().map(|[a, b, c]| (b - a).cross(c - a) / 2.0);
+    normals.fold((0.0, 0.0), |sum, normal| (sum.0 + normal.z, sum.1 + normal.length()))
+}
+
+fn material_of(scene: &Scene, mesh: usize) -> &Material {
+    &scene.materials[scene.meshes[mesh].material as usize]
+}
+
+#[track_caller]
+fn assert_near(found: Vec3, expected: impl Into<Vec3>) {
+    let expected = expected.into();
+    assert!(found.abs_diff_eq(expected, 1e-4), "{found} is not {expected}");
+}
+
+fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    image.into().write_to(&mut bytes, format).unwrap();
+    bytes.into_inner()
+}
+
+fn png(color: [u8; 3]) -> Vec<u8> {
+    encoded(RgbImage::from_pixel(2, 2, Rgb(color)), ImageFormat::Png)
+}
+
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(order).collect()
+}

@@ -1,0 +1,78 @@
+//! The light that a scene gets when it brings none.
+
+use std::f32::consts::{PI, TAU};
+
+use glam::Vec3;
+use image::{Rgb, Rgb32FImage};
+
+use super::Sky;
+
+const WIDTH: u32 = 256;
+
+/// A round lamp with a soft edge. Azimuth runs from +Z toward +X.
+struct Softbox {
+    azimuth_degrees: f32,
+    elevation_degrees: f32,
+    radius_degrees: f32,
+    radiance: Vec3,
+}
+
+/// Placed for a camera at the front right, and high enough to stay out of its picture.
+const SOFTBOXES: [Softbox; 3] = [
+    // The key, which is warm and casts the shadow.
+    Softbox {
+        azimuth_degrees: -22.0,
+        elevation_degrees: 48.0,
+        radius_degrees: 22.0,
+        radiance: Vec3::new(9.6, 9.1, 8.4),
+    },
+    // The fill.
+    Softbox {
+        azimuth_degrees: 95.0,
+        elevation_degrees: 22.0,
+        radius_degrees: 32.0,
+        radiance: Vec3::new(0.8, 0.88, 1.0),
+    },
+    // The rim.
+    Softbox {
+        azimuth_degrees: 185.0,
+        elevation_degrees: 45.0,
+        radius_degrees: 18.0,
+        radiance: Vec3::new(4.6, 4.8, 5.2),
+    },
+];
+
+const ZENITH: Vec3 = Vec3::new(0.36, 0.38, 0.42);
+const HORIZON: Vec3 = Vec3::new(0.27, 0.285, 0.315);
+const NADIR: Vec3 = Vec3::new(0.1, 0.1, 0.11);
+
+/// Three soft lamps over a grey gradient.
+pub(crate) fn studio() -> Sky {
+    let lamps = SOFTBOXES.map(|lamp| {
+        let axis =
+            direction(lamp.azimuth_degrees.to_radians(), lamp.elevation_degrees.to_radians());
+        let edge = [1.0, 0.6].map(|share| libm::cosf(share * lamp.radius_degrees.to_radians()));
+        (axis, edge, lamp.radiance)
+    });
+    Sky::Map(Rgb32FImage::from_fn(WIDTH, WIDTH / 2, |x, y| {
+        let [u, v] = [x, 2 * y].map(|texel| texel as f32 / WIDTH as f32);
+        let half_texel = PI / WIDTH as f32;
+        let toward = direction(PI - TAU * u - half_texel, PI / 2.0 - PI * v - half_texel);
+        let mut radiance = NADIR.lerp(HORIZON, smoothstep([-0.9, 0.1], toward.y))
+            + (ZENITH - HORIZON) * smoothstep([0.0, 1.0], toward.y);
+        for (axis, edge, lamp) in lamps {
+            radiance += lamp * smoothstep(edge, toward.dot(axis));
+        }
+        Rgb(radiance.to_array())
+    }))
+}
+
+fn direction(azimuth: f32, elevation: f32) -> Vec3 {
+    let ((x, z), (y, level)) = (libm::sincosf(azimuth), libm::sincosf(elevation));
+    Vec3::new(x * level, y, z * level)
+}
+
+fn smoothstep([from, to]: [f32; 2], value: f32) -> f32 {
+    let t = ((value - from) / (to - from)).clamp(0.0, 1.0);
+    t * t * (3.0 - 2.0 * t)
+}
