@@ -22,6 +22,12 @@ pub(crate) enum PngDepth {
     Sixteen,
 }
 
+impl PngDepth {
+    pub(super) fn bytes(self) -> usize {
+        if self == Self::Eight { 1 } else { 2 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ExrPrecision {
     Half,

@@ -32,33 +32,20 @@ impl Format {
     }
 }
 
-fn display_pixels(picture: &Picture, development: &Development, depth: PngDepth) -> Vec<u8> {
-    let sample_bytes = if depth == PngDepth::Eight { 1 } else { 2 };
-    let row_bytes = picture.width as usize * development.display_channels(picture) * sample_bytes;
-    let mut pixels = vec![0; row_bytes * picture.height as usize];
-    pixels
-        .par_chunks_mut(row_bytes)
-        .enumerate()
-        .for_each(|(y, row)| development.display_row(picture, y, depth, row));
-    pixels
-}
-
 pub(super) fn png(out: impl Write, picture: &Picture, development: &Development) -> io::Result<()> {
-    let mut encoder = png::Encoder::new(out, picture.width, picture.height);
-    encoder.set_color(match development.kept_alpha(picture) {
-        Some(_) => png::ColorType::Rgba,
-        None => png::ColorType::Rgb,
-    });
-    encoder.set_depth(match development.png_depth {
-        PngDepth::Eight => png::BitDepth::Eight,
-        PngDepth::Sixteen => png::BitDepth::Sixteen,
-    });
-    encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
-    // Noise has no repeats for a slower search to find.
-    encoder.set_compression(png::Compression::Fast);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&display_pixels(picture, development, development.png_depth))?;
-    Ok(writer.finish()?)
+    let height = picture.height as usize;
+    let tops = (0..height).into_par_iter().step_by(32);
+    let bands: Vec<_> = tops
+        .map(|top| super::png::PngBand::new(picture, top..height.min(top + 32), development))
+        .collect();
+    let has_alpha = development.kept_alpha(picture).is_some();
+    super::png::write(
+        out,
+        [picture.width, picture.height],
+        has_alpha,
+        development.png_depth,
+        &bands,
+    )
 }
 
 pub(super) fn jpeg(
@@ -70,7 +57,9 @@ pub(super) fn jpeg(
     if development.kept_alpha(picture).is_some() {
         development.background = super::Background::Solid([1.0; 3]);
     }
-    let pixels = display_pixels(picture, &development, PngDepth::Eight);
+    let mut pixels = vec![0; 3 * picture.color.len()];
+    let rows = pixels.par_chunks_mut(3 * picture.width as usize).enumerate();
+    rows.for_each(|(y, row)| development.display_row(picture, y, PngDepth::Eight, row));
     JpegEncoder::new_with_quality(out, JPEG_QUALITY)
         .encode(&pixels, picture.width, picture.height, image::ExtendedColorType::Rgb8)
         .map_err(io::Error::other)
@@ -109,7 +98,7 @@ pub(super) fn exr(
     let lines: Vec<_> = metadata.iter().map(|(key, value)| format!("{key}: {value}")).collect();
     attributes.comments = (!lines.is_empty()).then(|| text(&lines.join("\n")));
     let encoding = openexr::Encoding {
-        compression: openexr::Compression::ZIP16,
+        compression: openexr::Compression::PIZ,
         blocks: openexr::Blocks::ScanLines,
         line_order: openexr::LineOrder::Increasing,
     };

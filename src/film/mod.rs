@@ -6,6 +6,7 @@ mod file;
 mod formats;
 mod outputs;
 mod picture;
+mod png;
 mod tone;
 
 pub(crate) use develop::{Background, Development, ExrPrecision, PngDepth};

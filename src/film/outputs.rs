@@ -128,6 +128,24 @@ mod tests {
     }
 
     #[test]
+    fn png_of_many_bands_of_noise_keeps_every_pixel() {
+        let bit = |at: u32, channel: u8| {
+            (xxhash_rust::xxh3::xxh3_64(&at.to_le_bytes()) >> channel) as u8 & 1
+        };
+        let bits: Vec<_> =
+            (0..37 * 300).map(|at| [0, 1, 2].map(|channel| bit(at, channel))).collect();
+        let color = bits.iter().map(|bits| bits.map(f32::from)).collect();
+        let picture = Picture { width: 37, height: 300, color, ..Default::default() };
+        let expected: Vec<_> = bits.as_flattened().iter().map(|bit| bit * 255).collect();
+        for png_depth in [PngDepth::Eight, PngDepth::Sixteen] {
+            assert_eq!(
+                png(&picture, Development { png_depth, ..plain() }).to_rgb8().into_raw(),
+                expected
+            );
+        }
+    }
+
+    #[test]
     fn transparent_png_has_straight_alpha() {
         let development = Development { background: Background::Transparent, ..plain() };
         assert_eq!(

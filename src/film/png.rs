@@ -1,0 +1,90 @@
+//! PNG files, compressed in bands that need nothing from each other.
+//!
+//! An encoder that works through the image from top to bottom would take one core longer than a
+//! cluster takes to render it.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use zlib_rs::adler32::{adler32, adler32_combine};
+use zlib_rs::{Deflate, DeflateConfig, DeflateFlush, Strategy};
+
+use super::{Development, Picture, PngDepth};
+
+const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
+const EMPTY_LAST_BLOCK: [u8; 2] = [0x03, 0x00];
+const FILTER_SUB: u8 = 1;
+const FILTER_AVERAGE: u8 = 3;
+
+/// Some rows as deflate blocks that end on a byte.
+pub(super) struct PngBand {
+    blocks: Vec<u8>,
+    plain_adler: u32,
+    plain_bytes: u64,
+}
+
+impl PngBand {
+    pub fn new(picture: &Picture, rows: Range<usize>, development: &Development) -> Self {
+        let plain = filtered(picture, rows, development);
+        // Noise has no repeats for a slower search to find, and flat areas filter to runs.
+        let config =
+            DeflateConfig { window_bits: -15, strategy: Strategy::Rle, ..Default::default() };
+        let mut deflate = Deflate::new_with_config(config);
+        let mut blocks = vec![0; zlib_rs::compress_bound(plain.len()) + 64];
+        deflate.compress(&plain, &mut blocks, DeflateFlush::SyncFlush).expect("the stream is new");
+        assert!(deflate.total_out() < blocks.len() as u64);
+        blocks.truncate(deflate.total_out() as usize);
+        blocks.shrink_to_fit();
+        Self { blocks, plain_adler: adler32(1, &plain), plain_bytes: plain.len() as u64 }
+    }
+}
+
+/// Each byte less the mean of those to its left and above, which of PNG's filters amplifies noise
+/// the least. A band's first row has only the left to go by.
+fn filtered(picture: &Picture, rows: Range<usize>, development: &Development) -> Vec<u8> {
+    let pixel_bytes = development.display_channels(picture) * development.png_depth.bytes();
+    let row_bytes = picture.width as usize * pixel_bytes;
+    let mut plain = Vec::with_capacity(rows.len() * (1 + row_bytes));
+    // Both begin with the black pixel that lies to the left of the image.
+    let [mut row, mut above] = [(); 2].map(|()| vec![0_u8; pixel_bytes + row_bytes]);
+    for y in rows.clone() {
+        development.display_row(picture, y, development.png_depth, &mut row[pixel_bytes..]);
+        let with_left = row[pixel_bytes..].iter().zip(&row);
+        if y == rows.start {
+            plain.push(FILTER_SUB);
+            plain.extend(with_left.map(|(byte, left)| byte.wrapping_sub(*left)));
+        } else {
+            plain.push(FILTER_AVERAGE);
+            let with_both = with_left.zip(&above[pixel_bytes..]);
+            plain.extend(with_both.map(|((byte, left), up)| byte.wrapping_sub(left.midpoint(*up))));
+        }
+        std::mem::swap(&mut row, &mut above);
+    }
+    plain
+}
+
+pub(super) fn write<'a>(
+    out: impl Write,
+    [width, height]: [u32; 2],
+    has_alpha: bool,
+    depth: PngDepth,
+    bands: impl IntoIterator<Item = &'a PngBand>,
+) -> io::Result<()> {
+    let mut encoder = png::Encoder::new(out, width, height);
+    encoder.set_color(if has_alpha { png::ColorType::Rgba } else { png::ColorType::Rgb });
+    encoder.set_depth(match depth {
+        PngDepth::Eight => png::BitDepth::Eight,
+        PngDepth::Sixteen => png::BitDepth::Sixteen,
+    });
+    encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
+    let mut writer = encoder.write_header()?;
+    writer.write_chunk(png::chunk::IDAT, &ZLIB_HEADER)?;
+    let mut adler = 1;
+    for band in bands {
+        writer.write_chunk(png::chunk::IDAT, &band.blocks)?;
+        adler = adler32_combine(adler, band.plain_adler, band.plain_bytes);
+    }
+    writer
+        .write_chunk(png::chunk::IDAT, &[&EMPTY_LAST_BLOCK[..], &adler.to_be_bytes()].concat())?;
+    Ok(writer.finish()?)
+}
