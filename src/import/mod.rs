@@ -13,6 +13,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod views;
 
 use std::path::{Path, PathBuf};
 

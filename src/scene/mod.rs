@@ -6,6 +6,7 @@ pub(crate) mod framing;
 mod light;
 mod material;
 pub(crate) mod studio;
+pub(crate) mod sequence;
 
 use glam::{DVec3, Vec2, Vec3};
 use image::DynamicImage;

@@ -1,0 +1,300 @@
+//! Lists of views in NeRF's `transforms.json`, with the intrinsics of Instant NGP and nerfstudio.
+//!
+//! A pose is a camera-to-world matrix given by rows; the camera looks along its -Z with +Y up.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use glam::{DMat3, DVec3};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Result};
+use crate::film::write_atomically;
+use crate::scene::{Camera, Projection};
+
+pub(crate) struct Views {
+    path: PathBuf,
+    /// Each frame's own keys over those of the file.
+    frames: Vec<View>,
+}
+
+/// Lengths are in pixels of a `w` × `h` image, and angles in radians.
+#[derive(Deserialize)]
+struct View {
+    transform_matrix: Vec<[f64; 4]>,
+    camera_model: Option<String>,
+    #[serde(default)]
+    is_fisheye: bool,
+    w: Option<f64>,
+    h: Option<f64>,
+    fl_x: Option<f64>,
+    fl_y: Option<f64>,
+    cx: Option<f64>,
+    cy: Option<f64>,
+    camera_angle_x: Option<f64>,
+    camera_angle_y: Option<f64>,
+    k1: Option<f64>,
+    k2: Option<f64>,
+    k3: Option<f64>,
+    p1: Option<f64>,
+    p2: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    #[serde(flatten)]
+    shared: Map<String, Value>,
+    frames: Vec<Map<String, Value>>,
+}
+
+impl Views {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path).map_err(|error| Error::in_file(path, error))?;
+        let file: File = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|error| Error::in_file(path, format!("not a transforms.json: {error}")))?;
+        if file.frames.is_empty() {
+            return Err(Error::in_file(path, "\"frames\" is empty"));
+        }
+        let frames = file.frames.into_iter().enumerate().map(|(index, own)| {
+            let mut keys = file.shared.clone();
+            const LENS: [&str; 4] = ["fl_x", "fl_y", "camera_angle_x", "camera_angle_y"];
+            if LENS.iter().any(|key| own.contains_key(*key)) {
+                keys.retain(|key, _| !LENS.contains(&key.as_str()));
+            }
+            keys.extend(own);
+            serde_json::from_value(keys.into())
+                .map_err(|error| Error::in_file(path, format!("frame {index}: {error}")))
+        });
+        Ok(Self { path: path.into(), frames: frames.collect::<Result<_>>()? })
+    }
+
+    /// The image size that the file asks for, if it names one.
+    pub fn size(&self) -> Option<[u32; 2]> {
+        Some([self.frames[0].w?, self.frames[0].h?].map(|side| side.round() as u32))
+    }
+
+    /// The cameras for images of `size`, and warnings about what they cannot reproduce.
+    pub fn cameras(&self, size: [u32; 2]) -> Result<(Vec<Camera>, Vec<String>)> {
+        let mut losses = BTreeSet::new();
+        let cameras = self.frames.iter().enumerate().map(|(index, view)| {
+            view.camera(size.map(f64::from), &mut losses)
+                .map_err(|fault| Error::in_file(&self.path, format!("frame {index}: {fault}")))
+        });
+        let cameras = cameras.collect::<Result<_>>()?;
+        Ok((
+            cameras,
+            losses.iter().map(|loss| format!("{}: {loss}", self.path.display())).collect(),
+        ))
+    }
+}
+
+impl View {
+    fn camera(&self, size: [f64; 2], losses: &mut BTreeSet<&str>) -> Result<Camera, String> {
+        let rows = match self.transform_matrix[..] {
+            [x, y, z] | [x, y, z, [0.0, 0.0, 0.0, _]] => [x, y, z],
+            [_, _, _, _] => {
+                return Err(
+                    "transform_matrix must end in the row 0, 0, 0, 1; is it transposed?".into()
+                );
+            }
+            _ => return Err("transform_matrix must have 3 or 4 rows".into()),
+        };
+        let [right, up, back, eye] = [0, 1, 2, 3].map(|at| DVec3::from(rows.map(|row| row[at])));
+        let [right, up, back] = [right, up, back].map(DVec3::normalize_or_zero);
+        if DMat3::from_cols(right, up, back).determinant() < 0.999 {
+            return Err("transform_matrix mirrors, shears or flattens the camera".into());
+        }
+        let camera = Camera::perspective(eye, eye - back, up, 0.0);
+        match self.camera_model.as_deref().unwrap_or("PINHOLE") {
+            "EQUIRECTANGULAR" => Ok(Camera { projection: Projection::Equirectangular, ..camera }),
+            model if self.is_fisheye || model.contains("FISHEYE") => {
+                Err("fisheye lenses are not supported".into())
+            }
+            "PINHOLE" | "SIMPLE_PINHOLE" | "OPENCV" | "RADIAL" | "SIMPLE_RADIAL" => {
+                self.with_intrinsics(camera, size, losses)
+            }
+            model => Err(format!("camera_model {model:?} is not supported")),
+        }
+    }
+
+    fn with_intrinsics(
+        &self,
+        camera: Camera,
+        size: [f64; 2],
+        losses: &mut BTreeSet<&str>,
+    ) -> Result<Camera, String> {
+        let [width, height] = [self.w.unwrap_or(size[0]), self.h.unwrap_or(size[1])];
+        let focal = |side: f64, angle: f64| side / 2.0 / libm::tan(angle / 2.0);
+        let focal_x = self.fl_x.or(self.camera_angle_x.map(|angle| focal(width, angle)));
+        let focal_y = self.fl_y.or(self.camera_angle_y.map(|angle| focal(height, angle)));
+        let focal = focal_y.or(focal_x).ok_or("there is no camera_angle_x and no fl_x")?;
+        let angles = [self.camera_angle_x, self.camera_angle_y];
+        if angles.into_iter().flatten().any(|angle| angle >= std::f64::consts::PI) {
+            return Err("camera_angle_x and camera_angle_y are in radians, below pi".into());
+        }
+        if ![focal, width, height].iter().all(|length| length.is_finite() && *length > 0.0) {
+            return Err("the focal length, w and h must be above zero".into());
+        }
+        // Each of these is mentioned once it moves the edge of the image by half a pixel.
+        if focal_x.is_some_and(|focal_x| (focal_x / focal - 1.0).abs() * size[0] > 1.0) {
+            losses.insert("its pixels are not square; rendering with the vertical focal length");
+        }
+        if (width / height * size[1] - size[0]).abs() > 1.0 {
+            losses.insert("w and h are not the image's shape; keeping the vertical field of view");
+        }
+        if [self.k1, self.k2, self.k3, self.p1, self.p2].into_iter().flatten().any(|k| k != 0.0) {
+            losses.insert("lens distortion is not rendered");
+        }
+        let fov_degrees = (2.0 * libm::atan(height / 2.0 / focal)).to_degrees();
+        let shift = [
+            self.cx.map_or(0.0, |cx| (width / 2.0 - cx) / height),
+            self.cy.map_or(0.0, |cy| (cy - height / 2.0) / height),
+        ];
+        Ok(Camera { projection: Projection::Perspective { fov_degrees }, shift, ..camera })
+    }
+}
+
+/// Describes each image and its camera. Images are named relative to the folder of `path`.
+pub(crate) fn write_views(path: &Path, size: [u32; 2], views: &[(PathBuf, Camera)]) -> Result<()> {
+    let absolute = |path: &Path| {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().unwrap_or(&path).canonicalize()?;
+        std::io::Result::Ok(folder.join(path.file_name().unwrap_or_default()))
+    };
+    let folder = absolute(path).map_err(|error| Error::in_file(path, error))?.with_file_name("");
+    let lenses = views.iter().map(|(_, camera)| intrinsics(camera, size.map(f64::from)));
+    let lenses: Option<Vec<_>> = lenses.collect();
+    let lenses = lenses.ok_or(Error::in_file(path, "it cannot describe an orthographic camera"))?;
+    // Readers take a key from the frame only if the file does not have it.
+    let mut shared = lenses.first().cloned().unwrap_or_default();
+    shared.retain(|key, value| lenses.iter().all(|lens| lens.get(key) == Some(value)));
+    let mut frames = Vec::new();
+    for ((image, camera), mut keys) in views.iter().zip(lenses) {
+        keys.retain(|key, _| !shared.contains_key(key));
+        let image = absolute(image).map_err(|error| Error::in_file(image, error))?;
+        let image = pathdiff::diff_paths(&image, &folder).unwrap_or(image);
+        keys.insert("file_path".into(), image.to_string_lossy().into());
+        keys.insert("transform_matrix".into(), json!(pose(camera)));
+        frames.push(keys);
+    }
+    write_atomically(path, |out| Ok(serde_json::to_writer_pretty(out, &File { shared, frames })?))
+}
+
+fn pose(camera: &Camera) -> [[f64; 4]; 4] {
+    let back = (camera.eye - camera.target).normalize();
+    let right = camera.up.cross(back).normalize();
+    let row = |axis: usize| [right, back.cross(right), back, camera.eye].map(|column| column[axis]);
+    [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]]
+}
+
+fn intrinsics(camera: &Camera, [width, height]: [f64; 2]) -> Option<Map<String, Value>> {
+    let angle = |side: f64, focal: f64| json!(2.0 * libm::atan(side / 2.0 / focal));
+    let (model, [focal_x, focal_y], angles) = match camera.projection {
+        Projection::Perspective { fov_degrees } => {
+            let focal = height / 2.0 / libm::tan(fov_degrees.to_radians() / 2.0);
+            let angles = [("camera_angle_x", width), ("camera_angle_y", height)];
+            ("OPENCV", [focal; 2], Vec::from(angles.map(|(key, side)| (key, angle(side, focal)))))
+        }
+        Projection::Equirectangular => ("EQUIRECTANGULAR", [width / 2.0, height], Vec::new()),
+        Projection::Orthographic { .. } => return None,
+    };
+    let keys = [
+        ("camera_model", json!(model)),
+        ("w", json!(width as u32)),
+        ("h", json!(height as u32)),
+        ("fl_x", json!(focal_x)),
+        ("fl_y", json!(focal_y)),
+        ("cx", json!(width / 2.0 - camera.shift[0] * height)),
+        ("cy", json!(height / 2.0 + camera.shift[1] * height)),
+    ];
+    Some(keys.into_iter().chain(angles).map(|(key, value)| (key.into(), value)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// At (5, 2, 3), looking along -X with +Z up.
+    const POSE: &str = r#""transform_matrix": [[0,0,1,5], [1,0,0,2], [0,1,0,3], [0,0,0,1]]"#;
+
+    fn cameras(bytes: impl AsRef<[u8]>) -> Result<(Vec<Camera>, Vec<String>)> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        Views::read(file.path())?.cameras([200, 100])
+    }
+
+    fn with(keys: &str) -> String {
+        format!(r#"{{{keys}, "frames": [{{{POSE}}}]}}"#)
+    }
+
+    fn half_height(camera: &Camera) -> f64 {
+        let Projection::Perspective { fov_degrees } = camera.projection else { panic!() };
+        libm::tan(fov_degrees.to_radians() / 2.0)
+    }
+
+    #[test]
+    fn original_nerf_file_gives_pose_and_horizontal_angle_however_it_was_saved() {
+        let text = with(r#""camera_angle_x": 1.5707963267948966"#);
+        let (found, warnings) = cameras(&text).unwrap();
+        assert_eq!(found[0].eye, DVec3::new(5.0, 2.0, 3.0));
+        assert_eq!((found[0].target, found[0].up), (DVec3::new(4.0, 2.0, 3.0), DVec3::Z));
+        assert!((half_height(&found[0]) - 0.5).abs() < 1e-12 && warnings.is_empty());
+        let marked = format!("\u{feff}{text}");
+        let wide: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(cameras(marked).unwrap().0, found);
+        assert_eq!(cameras(wide).unwrap().0, found);
+    }
+
+    #[test]
+    fn intrinsics_scale_with_the_image_and_a_frame_overrides_the_file() {
+        let text = format!(
+            r#"{{"w": 400.0, "h": 200, "fl_x": 400, "fl_y": 400, "cx": 150, "cy": 120, "k1": 0.1,
+                "frames": [{{{POSE}}}, {{"fl_x": 100, {POSE}}}]}}"#
+        );
+        let (found, warnings) = cameras(text).unwrap();
+        assert_eq!(found[0].shift, [0.25, 0.1]);
+        assert!(
+            (half_height(&found[0]) - 0.25).abs() + (half_height(&found[1]) - 1.0).abs() < 1e-12
+        );
+        assert!(matches!(&warnings[..], [only] if only.contains("distortion")));
+    }
+
+    #[test]
+    fn faults_are_named() {
+        let good = with(r#""fl_x": 100"#);
+        for (text, fault) in [
+            (with(r#""w": 4"#), "frame 0: there is no camera_angle_x"),
+            (with(r#""camera_angle_x": 40"#), "radians"),
+            (with(r#""fl_x": 0"#), "above zero"),
+            (with(r#""camera_model": "OPENCV_FISHEYE""#), "fisheye"),
+            (good.replace("[1,0,0,2]", "[-1,0,0,2]"), "mirrors"),
+            (good.replace("[0,0,0,1]", "[5,2,3,1]"), "transposed"),
+            (r#"{"frames": []}"#.into(), "empty"),
+        ] {
+            let message = cameras(text).unwrap_err().to_string();
+            assert!(message.contains(fault), "{message}");
+        }
+    }
+
+    #[test]
+    fn written_views_read_back_and_name_images_from_their_own_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("train")).unwrap();
+        let path = folder.path().join("transforms.json");
+        let views = [30.0, 60.0].map(|fov| {
+            let camera = Camera::perspective(DVec3::new(1.0, 2.0, 3.0), DVec3::X, DVec3::Y, fov);
+            (folder.path().join("train/0.png"), Camera { shift: [0.25, -0.5], ..camera })
+        });
+        write_views(&path, [200, 100], &views).unwrap();
+        assert!(std::fs::read_to_string(&path).unwrap().contains(r#": "train/0.png""#));
+        let read = Views::read(&path).unwrap();
+        assert_eq!(read.size(), Some([200, 100]));
+        for (found, (_, camera)) in read.cameras([200, 100]).unwrap().0.iter().zip(&views) {
+            let direction = (camera.target - camera.eye).normalize();
+            assert!((found.target - found.eye).abs_diff_eq(direction, 1e-12) && found.up.y > 0.0);
+            assert_eq!((found.eye, found.shift), (camera.eye, camera.shift));
+            assert!((half_height(found) - half_height(camera)).abs() < 1e-12);
+        }
+    }
+}
