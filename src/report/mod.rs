@@ -1,7 +1,9 @@
 //! What a render did and what it cost, as `--report` stores it.
 
 mod process;
+mod tile_map;
 mod timeline;
+mod trace;
 
 use std::io::Write;
 use std::path::Path;
@@ -11,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::film::write_atomically;
 pub(crate) use process::{allowed_cores, peak_memory_bytes};
+pub(crate) use tile_map::check_tile_map;
 pub(crate) use timeline::{LeaseRecord, Span, TaskRecord, Timeline, WriteRecord};
 
 /// Rises when a field changes its meaning or goes away. New fields leave it alone.

@@ -38,3 +38,15 @@ pub(crate) struct WriteRecord {
     pub frame: u32,
     pub span: Span,
 }
+
+impl LeaseRecord {
+    pub fn sample_count(&self) -> u64 {
+        self.tasks.iter().map(TaskRecord::sample_count).sum()
+    }
+}
+
+impl TaskRecord {
+    pub fn sample_count(&self) -> u64 {
+        [&self.columns, &self.rows, &self.samples].map(|range| range.len() as u64).iter().product()
+    }
+}
