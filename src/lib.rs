@@ -6,5 +6,6 @@ mod film;
 mod import;
 mod report;
 mod scene;
+mod study;
 
 pub use error::Error;

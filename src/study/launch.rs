@@ -1,0 +1,140 @@
+//! Starting a study's renders through the user's launcher.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::str::FromStr;
+use std::time::Instant;
+
+use super::{Run, Runs, Scaling, usable};
+use crate::report::Report;
+
+/// A command line with `{n}` for the number of ranks. It is split like a shell's, but no shell
+/// runs it.
+#[derive(Clone, Debug)]
+pub(crate) struct Launcher(Vec<String>);
+
+impl FromStr for Launcher {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let words = shlex::split(text).ok_or("a quote is not closed")?;
+        if !words.iter().any(|word| word.contains("{n}")) {
+            return Err("it needs {n} for the number of ranks, as in \"srun -n {n}\"".into());
+        }
+        Ok(Self(words))
+    }
+}
+
+pub(crate) struct Plan {
+    pub launcher: Launcher,
+    /// The renderer and its arguments, but for `--spp`, `--report` and `-o`.
+    pub command: Vec<OsString>,
+    /// The name of each image that a run writes into `folder`.
+    pub images: Vec<OsString>,
+    /// In rising order.
+    pub ranks: Vec<u32>,
+    pub scaling: Scaling,
+    /// On the smallest number of ranks.
+    pub spp: u32,
+    pub warm_ups: u32,
+    pub repeats: u32,
+    /// Receives each run's report and log.
+    pub folder: PathBuf,
+}
+
+impl Scaling {
+    pub(super) fn spp(self, first_spp: u32, first_ranks: u32, ranks: u32) -> u32 {
+        let growth =
+            if self == Self::Weak { f64::from(ranks) / f64::from(first_ranks) } else { 1.0 };
+        (f64::from(first_spp) * growth).round() as u32
+    }
+}
+
+impl Plan {
+    /// Makes every run, and tells `progress` how each went.
+    pub fn run(&self, mut progress: impl FnMut(&str, &Result<Run, String>)) -> Runs {
+        let mut runs = Runs::default();
+        let words = self.command.iter().skip(1).map(|word| word.to_string_lossy());
+        let words: Vec<_> = words.collect();
+        runs.method.push(format!(
+            "Started as: {} raytrace {}",
+            self.launcher.0.join(" "),
+            shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default()
+        ));
+        runs.method.push(format!(
+            "Warm-up runs before each number of ranks: {}. End to end includes the launcher.",
+            self.warm_ups
+        ));
+        // Repeats go round the numbers of ranks, so that a busy minute does not hit one alone.
+        for repeat in 1..=self.repeats {
+            for &ranks in &self.ranks {
+                // One sample per pixel fills the file and kernel caches as well as many.
+                for _ in 0..if repeat == 1 { self.warm_ups } else { 0 } {
+                    let report = self.folder.join("warm-up.json");
+                    progress(&format!("-n {ranks}, warm-up"), &self.launch(ranks, 1, &report));
+                    // It must not pass for a result, and a failed run leaves none.
+                    let _ = fs::remove_file(report);
+                }
+                let spp = self.scaling.spp(self.spp, self.ranks[0], ranks);
+                let run =
+                    self.launch(ranks, spp, &self.folder.join(format!("n{ranks}-{repeat}.json")));
+                let name = format!("-n {ranks}, run {repeat} of {}", self.repeats);
+                progress(&name, &run);
+                runs.add(name, run);
+            }
+        }
+        runs
+    }
+
+    fn launch(&self, ranks: u32, spp: u32, report: &Path) -> Result<Run, String> {
+        let log = report.with_extension("log");
+        let started = Instant::now();
+        let status = self.spawn_and_wait(ranks, spp, report, &log);
+        let status =
+            status.map_err(|error| format!("cannot start {}: {error}", self.launcher.0[0]))?;
+        let end_to_end_seconds = started.elapsed().as_secs_f64();
+        // Launchers garble the exit status, so a run counts only with a report too.
+        let report =
+            Report::read(report).ok().filter(|report| status.success() || !report.complete);
+        let report = usable(report.ok_or_else(|| explain(status, &log))?)?;
+        if report.ranks != ranks {
+            return Err(format!("the launcher started {} ranks instead", report.ranks));
+        }
+        Ok(Run { report, end_to_end_seconds })
+    }
+
+    fn spawn_and_wait(
+        &self,
+        ranks: u32,
+        spp: u32,
+        report: &Path,
+        log: &Path,
+    ) -> io::Result<ExitStatus> {
+        // An earlier study's report must not stand in for this run's.
+        if report.exists() {
+            fs::remove_file(report)?;
+        }
+        let log = File::create(log)?;
+        let mut words = self.launcher.0.iter().map(|word| word.replace("{n}", &ranks.to_string()));
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words).args(&self.command).args(["--spp", &spp.to_string()]);
+        command.arg("--report").arg(report);
+        for image in &self.images {
+            command.arg("-o").arg(self.folder.join(image));
+        }
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()
+    }
+}
+
+/// Our own error if the log has one, and otherwise the start of what the launcher said.
+fn explain(status: ExitStatus, log: &Path) -> String {
+    let text = fs::read(log).unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let said = (text.lines().find_map(|line| line.strip_prefix("error: ")))
+        .or(text.lines().find(|line| line.contains(char::is_alphabetic)))
+        .unwrap_or("no report and no message");
+    format!("{said} ({status}; see {})", log.display())
+}
