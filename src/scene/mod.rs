@@ -5,8 +5,8 @@ pub(crate) mod floor;
 pub(crate) mod framing;
 mod light;
 mod material;
-pub(crate) mod studio;
 pub(crate) mod sequence;
+pub(crate) mod studio;
 
 use glam::{DVec3, Vec2, Vec3};
 use image::DynamicImage;
