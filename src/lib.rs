@@ -9,3 +9,5 @@ mod scene;
 mod study;
 
 pub use error::Error;
+#[cfg(fuzzing)]
+pub use import::soundness::load_or_refuse;

@@ -1,12 +1,19 @@
-//! What every reader does to vertices on their way into a [`Mesh`](crate::scene::Mesh).
+//! What every reader does to vertices on their way into a [`Mesh`].
 
 use std::hash::Hash;
 use std::ops::Range;
+use std::path::Path;
 
-use glam::{DVec3, Vec3};
+use glam::{DAffine3, DMat3, DVec3, Vec2, Vec3};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::limits;
+use super::log::{Log, counted};
+use crate::scene::{Mesh, Scene};
+
+pub(super) const POINT_CLOUD: &str =
+    "it has no faces: a point cloud cannot be rendered (mesh it first)";
 
 /// Where to put the scene's origin, given `count` points: at zero, unless they are so far from it
 /// that `f32` would lose their detail. It goes by medians, which a stray vertex does not move.
@@ -38,8 +45,59 @@ pub(super) fn is_usable(position: Vec3) -> bool {
     position.abs().cmple(Vec3::splat(limits::COORDINATE)).all()
 }
 
+/// Removes the triangles that have an unusable corner, with a warning. Some must remain.
+pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Result<(), String> {
+    let before = scene.triangle_count();
+    scene.meshes.par_iter_mut().for_each(|Mesh { positions, triangles, .. }| {
+        if !positions.par_iter().all(|&position| is_usable(position)) {
+            triangles.retain(|corners| corners.iter().all(|&c| is_usable(positions[c as usize])));
+            positions.iter_mut().filter(|p| !is_usable(**p)).for_each(|p| *p = Vec3::ZERO);
+        }
+    });
+    scene.meshes.retain(|mesh| !mesh.triangles.is_empty());
+    let dropped = counted(before - scene.triangle_count(), "triangle");
+    let fault = format!("left out {dropped} with a coordinate that is not a usable number");
+    match scene.triangle_count() {
+        _ if before == 0 => return Err("it has no triangles".into()),
+        0 => return Err(format!("nothing is left to render: {fault}")),
+        left if left < before => log.warn(path, fault),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Moves a mesh. A mirror image keeps its front side out.
+pub(super) fn transform(mesh: &mut Mesh, transform: DAffine3) {
+    let for_normals = normal_matrix(transform.matrix3);
+    let positions = mesh.positions.par_iter_mut().with_min_len(1 << 14);
+    positions.for_each(|p| *p = transform.transform_point3(p.as_dvec3()).as_vec3());
+    let normals = mesh.normals.par_iter_mut().with_min_len(1 << 14);
+    normals.for_each(|n| *n = (for_normals * n.as_dvec3()).normalize_or_zero().as_vec3());
+    if transform.matrix3.determinant() < 0.0 {
+        mesh.triangles.iter_mut().for_each(|triangle| triangle.swap(1, 2));
+    }
+}
+
+/// The inverse transpose but for a positive factor. It exists also where an axis is scaled to zero.
+pub(super) fn normal_matrix(matrix: DMat3) -> DMat3 {
+    let DMat3 { x_axis: x, y_axis: y, z_axis: z } = matrix;
+    let cofactors = DMat3::from_cols(y.cross(z), z.cross(x), x.cross(y));
+    if matrix.determinant() < 0.0 { -cofactors } else { cofactors }
+}
+
 pub(super) fn finite_or_zero(value: f32) -> f32 {
     if value.is_finite() { value } else { 0.0 }
+}
+
+/// Turns texture coordinates that count from an image's bottom into a mesh's.
+pub(super) fn uv_from_top([u, v]: [f64; 2]) -> Vec2 {
+    Vec2::new(finite_or_zero(u as f32), finite_or_zero((1.0 - v) as f32))
+}
+
+/// The triangles of a strip of `corners`, all wound alike.
+pub(super) fn strip(corners: usize) -> impl Iterator<Item = [usize; 3]> {
+    (0..corners.saturating_sub(2))
+        .map(|first| [first, first + 1 + first % 2, first + 2 - first % 2])
 }
 
 /// Numbers distinct keys in order of arrival. Each key belongs to a position, and most positions

@@ -1,17 +1,38 @@
 //! Decodes textures and environment maps.
 
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
+use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, Limits};
 use rayon::prelude::*;
 
+use super::log::Log;
 use super::{limits, source};
 use crate::error::{Error, Result};
 use crate::scene::Sky;
+use crate::scene::color::srgb_to_linear;
 
 pub(super) fn read(path: &Path) -> Result<DynamicImage, String> {
     decode(&source::read(path)?, ImageFormat::from_extension(source::extension(path)))
+}
+
+/// The images that could be read, and for each file its place among them.
+pub(super) fn read_all(
+    files: Vec<PathBuf>,
+    log: &mut Log,
+) -> (Vec<DynamicImage>, Vec<Option<u32>>) {
+    let decoded: Vec<_> = files.par_iter().map(|file| read(file)).collect();
+    let mut images = Vec::new();
+    let mut places = Vec::new();
+    for (file, image) in files.iter().zip(decoded) {
+        log.read(file);
+        places.push(image.is_ok().then_some(images.len() as u32));
+        match image {
+            Ok(image) => images.push(image),
+            Err(fault) => log.warn(file, format!("left out this texture: {fault}")),
+        }
+    }
+    (images, places)
 }
 
 /// `named_format` counts only where the bytes have no signature, as in TGA.
@@ -41,6 +62,12 @@ pub(super) fn decode(
     Ok(image)
 }
 
+/// Where a mask keeps its opacity: in alpha if that says anything, or else in its grey.
+pub(super) fn alpha_channel(image: &DynamicImage) -> u8 {
+    let cut_out = image.color().has_alpha() && image.pixels().any(|(.., texel)| texel[3] < 255);
+    if cut_out { 3 } else { 0 }
+}
+
 /// Reads an equirectangular map: HDR, EXR, or an ordinary sRGB image.
 pub(crate) fn environment(path: &Path) -> Result<Sky> {
     let image = read(path).map_err(|fault| Error::in_file(path, fault))?;
@@ -50,8 +77,4 @@ pub(crate) fn environment(path: &Path) -> Result<Sky> {
         map.par_iter_mut().for_each(|value| *value = srgb_to_linear(*value));
     }
     Ok(Sky::Map(map))
-}
-
-pub(super) fn srgb_to_linear(value: f32) -> f32 {
-    if value <= 0.04045 { value / 12.92 } else { libm::powf((value + 0.055) / 1.055, 2.4) }
 }

@@ -4,6 +4,9 @@
 pub(super) const TRIANGLES: u64 = 1_000_000_000;
 /// Of each kind, in one file.
 pub(super) const VERTICES: u64 = 3_000_000_000;
+/// Placed copies of glTF primitives, in one file.
+pub(super) const INSTANCES: u64 = 10_000_000;
+pub(super) const FRAMES: u64 = 1_000_000;
 pub(super) const POLYGON_CORNERS: usize = 100_000;
 /// Past this, areas overflow `f32`.
 pub(super) const COORDINATE: f32 = 1e15;

@@ -2,14 +2,20 @@
 
 mod compose;
 mod geometry;
+mod gltf;
 mod images;
 mod limits;
 mod log;
 mod mtl;
 mod obj;
 mod paths;
+mod ply;
 mod polygon;
+mod scene_file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod soundness;
 mod source;
+mod stl;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -17,10 +23,16 @@ pub(crate) mod views;
 
 use std::path::{Path, PathBuf};
 
+use glam::DVec3;
+
 use crate::error::{Error, Result};
 use crate::scene::Scene;
+use crate::scene::sequence::KeyFrame;
 pub(crate) use images::environment;
 use log::Log;
+use scene_file::SceneFile;
+pub(crate) use scene_file::{Setting, unknown};
+pub(crate) use source::stem;
 
 /// A scene, and what was learnt while reading it.
 pub(crate) struct Loaded {
@@ -29,22 +41,69 @@ pub(crate) struct Loaded {
     pub warnings: Vec<String>,
     /// Every file that was read, side files included.
     pub files: Vec<PathBuf>,
+    /// From a scene file.
+    pub up: Option<DVec3>,
+    /// From a scene file.
+    pub key_frames: Vec<KeyFrame>,
 }
 
 /// Reads the files at `paths` as one scene.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
     let mut log = Log::default();
-    let parts = paths.iter().map(|path| model(path, &mut log)).collect::<Result<_>>()?;
+    let (mut parts, mut up, mut key_frames) = (Vec::new(), None, Vec::new());
+    for path in paths {
+        if is_scene_file(path) {
+            log.read(path);
+            let file = open_scene_file(path)?;
+            let (scene, keys) =
+                file.build(&mut log).map_err(|fault| Error::in_file(path, fault))?;
+            parts.push(scene);
+            up = up.or(file.up());
+            key_frames.extend(keys);
+        } else {
+            parts.push(model(path, &mut log)?);
+        }
+    }
     let scene = compose::merge(parts);
-    Ok(Loaded { scene, warnings: log.warnings, files: log.files })
+    let triangles = scene.triangle_count() as u64;
+    limits::check(triangles, limits::TRIANGLES, "triangles").map_err(Error::Input)?;
+    if let (0, Some(path)) = (triangles, paths.first()) {
+        return Err(Error::in_file(path, "it has no [[mesh]]; add one, or name a mesh after it"));
+    }
+    Ok(Loaded { scene, warnings: log.warnings, files: log.files, up, key_frames })
+}
+
+/// The render settings of the scene files among `paths`. No mesh is read.
+pub(crate) fn settings(paths: &[PathBuf]) -> Result<Vec<Setting>> {
+    let mut settings = Vec::new();
+    for path in paths.iter().filter(|path| is_scene_file(path)) {
+        settings.extend(open_scene_file(path)?.settings());
+    }
+    Ok(settings)
+}
+
+fn is_scene_file(path: &Path) -> bool {
+    source::extension(path) == "toml"
+}
+
+fn open_scene_file(path: &Path) -> Result<SceneFile<'_>> {
+    let file = source::read(path).and_then(|bytes| SceneFile::parse(path, &bytes));
+    file.map_err(|fault| Error::in_file(path, fault))
 }
 
 fn model(path: &Path, log: &mut Log) -> Result<Scene> {
-    let bytes = source::read(path).map_err(|fault| Error::in_file(path, fault))?;
     log.read(path);
-    match source::extension(path).as_str() {
+    let scene = source::read(path).and_then(|bytes| match source::extension(path).as_str() {
         "obj" => obj::read(path, &bytes, log),
-        _ => Err("this is not a format that can be read".to_owned()),
-    }
-    .map_err(|fault| Error::in_file(path, fault))
+        "ply" => ply::read(path, &bytes, log),
+        "stl" => stl::read(path, &bytes, log),
+        "gltf" | "glb" => gltf::read(path, &bytes, log),
+        "mtl" => Err("this is a material library; name the OBJ file that uses it".into()),
+        "zip" | "7z" | "rar" | "tar" | "tgz" => Err("this is an archive; unpack it first".into()),
+        _ => {
+            Err("only .obj, .ply, .stl, .gltf, .glb and .toml can be read; export it as glTF"
+                .into())
+        }
+    });
+    scene.map_err(|fault| Error::in_file(path, fault))
 }

@@ -54,7 +54,7 @@ pub(super) fn extension(path: &Path) -> String {
 }
 
 /// The name without folder, extension or `.gz`.
-pub(super) fn stem(path: &Path) -> String {
+pub(crate) fn stem(path: &Path) -> String {
     let inner = if is_gz(path) { path.with_extension("") } else { path.to_owned() };
     inner.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

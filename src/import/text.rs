@@ -191,7 +191,10 @@ pub(super) fn quoted(bytes: &[u8]) -> String {
 
 /// Prefixes a fault with the number of the line that holds byte `offset`.
 pub(super) fn at_line(text: &[u8], offset: usize, fault: impl Display) -> String {
+    format!("line {}: {fault}", line_number(text, offset))
+}
+
+pub(super) fn line_number(text: &[u8], offset: usize) -> usize {
     let ends = memchr::memchr2_iter(b'\n', b'\r', &text[..offset]);
-    let line = 1 + ends.filter(|&end| !text[end..].starts_with(b"\r\n")).count();
-    format!("line {line}: {fault}")
+    1 + ends.filter(|&end| !text[end..].starts_with(b"\r\n")).count()
 }

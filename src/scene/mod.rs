@@ -1,6 +1,8 @@
 //! A scene as the importers describe it, whatever file it came from.
 
 mod camera;
+pub(crate) mod color;
+pub(crate) mod dress;
 pub(crate) mod floor;
 pub(crate) mod framing;
 mod light;

@@ -6,6 +6,7 @@ use glam::{Affine2, Vec2, Vec3};
 use image::{DynamicImage, GenericImageView};
 
 use super::parse::{Definition, Map};
+use crate::import::images::alpha_channel;
 use crate::scene::{AlphaMode, Material, Slot, Texture, Wrap};
 
 /// `Ns` ends here, and means a perfect polish.
@@ -110,13 +111,12 @@ fn unit_range(color: Vec3) -> Vec3 {
 }
 
 fn texture(slot: Slot, map: &Map, (index, image): (u32, &DynamicImage)) -> (Slot, Texture) {
-    let cut_out = || image.color().has_alpha() && image.pixels().any(|(.., texel)| texel[3] < 255);
     // MTL counts v from the bottom of the image, and meshes from the top.
     let offset = Vec2::new(map.offset.x, 1.0 - map.scale.y - map.offset.y);
     let texture = Texture {
         channel: map
             .channel
-            .unwrap_or_else(|| if slot == Slot::Alpha && cut_out() { 3 } else { 0 }),
+            .unwrap_or_else(|| if slot == Slot::Alpha { alpha_channel(image) } else { 0 }),
         wrap: [if map.clamp { Wrap::Clamp } else { Wrap::Repeat }; 2],
         transform: Affine2::from_translation(offset) * Affine2::from_scale(map.scale),
         strength: map.strength,

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use image::DynamicImage;
 use indexmap::IndexSet;
-use rayon::prelude::*;
 
 use super::log::Log;
 use super::paths::Finder;
@@ -48,7 +47,7 @@ pub(super) fn read(
             }
         }
     }
-    let (images, image_of) = decode_all(files, log);
+    let (images, image_of) = images::read_all(Vec::from_iter(files), log);
 
     // Some exporters have `d` the wrong way round.
     let all_invisible = chosen.iter().all(Option::is_some) && used().all(|(_, d)| d.is_invisible());
@@ -68,23 +67,6 @@ pub(super) fn read(
     };
     let materials = names.iter().map(printable).zip(chosen.iter().map(|c| c.map(material)));
     Palette { materials: materials.collect(), images }
-}
-
-/// The images that could be read, and for each file its place among them.
-fn decode_all(files: IndexSet<PathBuf>, log: &mut Log) -> (Vec<DynamicImage>, Vec<Option<u32>>) {
-    let files = Vec::from_iter(files);
-    let decoded: Vec<_> = files.par_iter().map(|file| images::read(file)).collect();
-    let mut images = Vec::new();
-    let mut places = Vec::new();
-    for (file, image) in files.iter().zip(decoded) {
-        log.read(file);
-        places.push(image.is_ok().then_some(images.len() as u32));
-        match image {
-            Ok(image) => images.push(image),
-            Err(fault) => log.warn(file, format!("left out this texture: {fault}")),
-        }
-    }
-    (images, places)
 }
 
 #[derive(Default)]

@@ -13,7 +13,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::log::{Log, Tally, counted};
-use super::{limits, mtl, text};
+use super::{geometry, limits, mtl, text};
 use crate::scene::Scene;
 use faces::Faces;
 use vertices::Vertices;
@@ -44,7 +44,7 @@ pub(super) fn read_in_chunks(
         return Err(match (omissions.first(), vertices.positions.len()) {
             (Some(omission), _) => format!("nothing is left to render: {omission}"),
             (None, 0) => "it has no vertices or faces; is it an OBJ file?".into(),
-            (None, _) => "it has no faces: a point cloud cannot be rendered (mesh it first)".into(),
+            (None, _) => geometry::POINT_CLOUD.into(),
         });
     }
     omissions.iter().for_each(|omission| log.warn(path, omission));

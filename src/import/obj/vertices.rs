@@ -6,7 +6,7 @@ use std::ops::Range;
 use glam::{DVec3, Vec2, Vec3};
 use rayon::prelude::*;
 
-use crate::import::geometry::{choose_origin, finite_or_zero};
+use crate::import::geometry::{choose_origin, uv_from_top};
 use crate::import::{limits, text};
 
 /// How many positions, texture coordinates and normals there are, in the order of `f 1/2/3`.
@@ -56,8 +56,7 @@ impl Vertices {
         for Part { mesh, counts, mut colors } in parts {
             let positions = mesh.positions.chunks(3).take(counts[0]).map(DVec3::from_slice);
             all.positions.extend(positions.map(|position| (position - origin).as_vec3()));
-            let uvs = mesh.texcoords.chunks(2).map(|uv| [uv[0], 1.0 - uv[1]]);
-            all.uvs.extend(uvs.map(|uv| Vec2::from(uv.map(|value| finite_or_zero(value as f32)))));
+            all.uvs.extend(mesh.texcoords.chunks(2).map(|uv| uv_from_top([uv[0], uv[1]])));
             all.normals.extend(mesh.normals.chunks(3).map(|n| DVec3::from_slice(n).as_vec3()));
             if colored {
                 colors.resize(counts[0], Vec3::NAN);

@@ -1,7 +1,12 @@
 //! Files are written to a scratch folder and loaded as a user's would be.
 
+mod gltf;
 mod mtl;
 mod obj;
+mod ply;
+mod properties;
+mod scene_file;
+mod stl;
 
 use std::io::Cursor;
 use std::path::PathBuf;
@@ -33,10 +38,13 @@ impl Folder {
     }
 
     fn load(&self, name: &str) -> Loaded {
-        super::load(&[self.path(name)]).unwrap()
+        let loaded = super::load(&[self.path(name)]).unwrap();
+        super::soundness::assert_sound(&loaded.scene);
+        loaded
     }
 
     /// The scene, which must load without a warning.
+    #[track_caller]
     fn clean(&self, name: &str) -> Scene {
         let loaded = self.load(name);
         assert_eq!(loaded.warnings, [""; 0]);
@@ -44,6 +52,7 @@ impl Folder {
     }
 
     /// The scene, which must load with one warning that holds all of `words`.
+    #[track_caller]
     fn warned(&self, name: &str, words: &[&str]) -> Scene {
         let loaded = self.load(name);
         assert_eq!(loaded.warnings.len(), 1, "{:?}", loaded.warnings);
@@ -52,6 +61,7 @@ impl Folder {
     }
 
     /// The load must fail as bad input, naming the file and all of `words`.
+    #[track_caller]
     fn refused(&self, name: &str, words: &[&str]) {
         let error = super::load(&[self.path(name)]).err().expect("the file should be refused");
         assert_eq!(error.exit_status(), 2);
@@ -63,6 +73,7 @@ fn file(name: &str, contents: impl AsRef<[u8]>) -> Folder {
     Folder::new().with(name, contents)
 }
 
+#[track_caller]
 fn assert_mentions(message: &str, words: &[&str]) {
     assert!(words.iter().all(|word| message.contains(word)), "{words:?} not in: {message}");
 }

@@ -1,0 +1,201 @@
+//! The node tree: where things are, and the cameras and lights among them.
+
+use std::collections::BTreeMap;
+
+use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4, Vec3};
+use gltf::json::accessor::Type;
+use gltf::json::{self, Index};
+use serde::Deserialize;
+
+use super::accessor::Accessor;
+use super::document::{Document, extension, parse};
+use crate::scene::{Camera, Light, Projection};
+
+/// Blender multiplies its lights, but not its emissive materials, by this on export.
+const LUMENS_PER_WATT: f32 = 683.0;
+
+pub(super) struct Node<'a> {
+    pub index: usize,
+    pub json: &'a json::Node,
+    pub world: DAffine3,
+}
+
+#[derive(Deserialize)]
+struct Placement {
+    matrix: Option<[f64; 16]>,
+    translation: Option<DVec3>,
+    rotation: Option<DVec4>,
+    scale: Option<DVec3>,
+}
+
+impl Placement {
+    fn transform(&self) -> DAffine3 {
+        if let Some(matrix) = &self.matrix {
+            return DAffine3::from_mat4(DMat4::from_cols_array(matrix));
+        }
+        let rotation = self.rotation.and_then(DVec4::try_normalize).unwrap_or(DVec4::W);
+        DAffine3::from_scale_rotation_translation(
+            self.scale.unwrap_or(DVec3::ONE),
+            DQuat::from_vec4(rotation),
+            self.translation.unwrap_or_default(),
+        )
+    }
+}
+
+/// The nodes of the default scene, in the file's order.
+pub(super) fn walk<'a>(document: &'a Document) -> Result<Vec<Node<'a>>, String> {
+    let root = &document.root;
+    let scene = root.scene.map(|scene| document.get(scene, "scene")).transpose()?;
+    let tops = match scene.or(root.scenes.first()) {
+        Some(scene) => scene.nodes.clone(),
+        None => {
+            let mut tops: BTreeMap<_, _> =
+                (0..root.nodes.len()).map(|i| (i, Index::new(i as u32))).collect();
+            for child in root.nodes.iter().flat_map(|node| node.children.iter().flatten()) {
+                tops.remove(&child.value());
+            }
+            tops.into_values().collect()
+        }
+    };
+    let mut pending: Vec<_> = tops.into_iter().map(|top| (top, DAffine3::IDENTITY)).collect();
+    let mut nodes = BTreeMap::new();
+    while let Some((index, parent)) = pending.pop() {
+        let json = document.get(index, "node")?;
+        let index = index.value();
+        let world = parent * parse::<Placement>(&document.json["nodes"][index])?.transform();
+        if nodes.insert(index, Node { index, json, world }).is_some() {
+            return Err(format!("node {index} has two parents, or is its own ancestor"));
+        }
+        pending.extend(json.children.iter().flatten().map(|&child| (child, world)));
+    }
+    Ok(nodes.into_values().collect())
+}
+
+/// The copies that `EXT_mesh_gpu_instancing` makes of a node's mesh. Without it, there is one.
+pub(super) struct Copies<'a> {
+    pub count: usize,
+    translation: Option<Accessor<'a>>,
+    rotation: Option<Accessor<'a>>,
+    scale: Option<Accessor<'a>>,
+}
+
+impl Copies<'_> {
+    pub fn transform(&self, copy: usize) -> DAffine3 {
+        Placement {
+            matrix: None,
+            translation: self.translation.as_ref().map(|all| all.get(copy).into()),
+            rotation: self.rotation.as_ref().map(|all| all.get(copy).into()),
+            scale: self.scale.as_ref().map(|all| all.get(copy).into()),
+        }
+        .transform()
+    }
+}
+
+impl Node<'_> {
+    fn extension<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {
+        extension(self.json.extensions.as_ref().map(|all| &all.others), name)
+    }
+
+    pub fn copies<'a>(&self, document: &'a Document) -> Result<Copies<'a>, String> {
+        #[derive(Default, Deserialize)]
+        struct Instancing {
+            attributes: BTreeMap<String, Index<json::Accessor>>,
+        }
+        let Instancing { attributes } =
+            self.extension("EXT_mesh_gpu_instancing")?.unwrap_or_default();
+        let open = |name: &str, kind| {
+            attributes.get(name).map(|&index| Accessor::open(document, index, &[kind])).transpose()
+        };
+        let (translation, rotation, scale) = (
+            open("TRANSLATION", Type::Vec3)?,
+            open("ROTATION", Type::Vec4)?,
+            open("SCALE", Type::Vec3)?,
+        );
+        let mut counts = translation.iter().chain(&rotation).chain(&scale).map(|all| all.count);
+        let count = counts.next().unwrap_or(1);
+        if counts.any(|other| other != count) {
+            return Err(format!("node {}: its instance attributes differ in length", self.index));
+        }
+        Ok(Copies { count, translation, rotation, scale })
+    }
+
+    fn direction(&self, local: DVec3) -> Result<DVec3, String> {
+        let direction = self.world.transform_vector3(local).try_normalize();
+        direction.filter(|_| self.world.is_finite()).ok_or_else(|| "it points nowhere".into())
+    }
+
+    /// The camera aims at the depth of `subject`, so that it has something to focus on.
+    pub fn camera(
+        &self,
+        document: &Document,
+        subject: DVec3,
+    ) -> Result<Option<(String, Camera)>, String> {
+        let Some(index) = self.json.camera else { return Ok(None) };
+        let json = document.get(index, "camera")?;
+        let projection = match (&json.perspective, &json.orthographic) {
+            (Some(lens), _) if lens.yfov > 0.0 && lens.yfov < std::f32::consts::PI => {
+                Projection::Perspective { fov_degrees: f64::from(lens.yfov).to_degrees() }
+            }
+            (None, Some(frame)) if frame.ymag.is_normal() => {
+                Projection::Orthographic { height: 2.0 * f64::from(frame.ymag.abs()) }
+            }
+            _ => return Err("it has no field of view".into()),
+        };
+        let (eye, forward, up) =
+            (self.world.translation, self.direction(DVec3::NEG_Z)?, self.direction(DVec3::Y)?);
+        let depth = Some((subject - eye).dot(forward)).filter(|&depth| depth > 1e-6).unwrap_or(1.0);
+        let camera =
+            Camera { projection, ..Camera::perspective(eye, eye + forward * depth, up, 0.0) };
+        let name = self.json.name.clone().or(json.name.clone()).unwrap_or(format!("camera{index}"));
+        Ok(Some((name, camera)))
+    }
+
+    pub fn light(&self, document: &Document) -> Result<Option<Light>, String> {
+        #[derive(Deserialize)]
+        struct Reference {
+            light: usize,
+        }
+        #[derive(Deserialize)]
+        struct Punctual {
+            r#type: String,
+            color: Option<Vec3>,
+            intensity: Option<f32>,
+            #[serde(default)]
+            spot: Cone,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Cone {
+            inner_cone_angle: Option<f32>,
+            outer_cone_angle: Option<f32>,
+        }
+        const NAME: &str = "KHR_lights_punctual";
+        let Some(Reference { light }) = self.extension(NAME)? else { return Ok(None) };
+        let light: Punctual = parse(&document.json["extensions"][NAME]["lights"][light])?;
+        let unit = if is_photometric_blender(document) { LUMENS_PER_WATT } else { 1.0 };
+        let intensity = light.color.unwrap_or(Vec3::ONE) * light.intensity.unwrap_or(1.0) / unit;
+        if !(intensity.is_finite() && intensity.min_element() >= 0.0) {
+            return Err("its intensity is not a usable number".into());
+        }
+        let (position, direction) =
+            (self.world.translation, self.direction(DVec3::NEG_Z)?.as_vec3());
+        let outer_degrees =
+            light.spot.outer_cone_angle.map_or(45.0, f32::to_degrees).clamp(0.0, 90.0);
+        let inner_degrees =
+            light.spot.inner_cone_angle.map_or(0.0, f32::to_degrees).clamp(0.0, outer_degrees);
+        Ok(Some(match light.r#type.as_str() {
+            "point" => Light::Point { position, intensity },
+            "spot" => Light::Spot { position, direction, intensity, inner_degrees, outer_degrees },
+            "directional" => Light::Sun { direction, irradiance: intensity, diameter_degrees: 0.0 },
+            other => return Err(format!("the type {other:?} is unknown")),
+        }))
+    }
+}
+
+/// Blender's exporter has written candela and lux since its version 3.4.
+fn is_photometric_blender(document: &Document) -> bool {
+    let generator = document.root.asset.generator.as_deref().unwrap_or_default();
+    generator.strip_prefix("Khronos glTF Blender I/O v").is_some_and(|version| {
+        version.split('.').map_while(|part| part.parse::<u32>().ok()).ge([3, 4])
+    })
+}

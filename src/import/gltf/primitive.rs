@@ -1,0 +1,200 @@
+//! Reads a primitive's triangles, in the pose that its morph weights and skin give it.
+
+use std::collections::HashMap;
+
+use glam::{DAffine3, DMat4, DVec3, Vec2};
+use gltf::json::accessor::Type;
+use gltf::json::mesh::{Mode, Primitive, Semantic};
+use gltf::json::validation::Checked::Valid;
+use gltf::json::{self, Index};
+
+use super::accessor::Accessor;
+use super::document::Document;
+use crate::import::geometry::{self, Welder, finite_or_zero, normal_matrix};
+use crate::import::limits;
+use crate::scene::Mesh;
+
+/// A primitive whose data has been found, but not yet read.
+pub(super) struct Surface<'a> {
+    document: &'a Document<'a>,
+    pub json: &'a Primitive,
+    positions: Accessor<'a>,
+    indices: Option<Accessor<'a>>,
+    mode: Mode,
+}
+
+/// What a node does to its mesh, besides placing it.
+pub(super) struct Pose<'a> {
+    pub morph_weights: &'a [f32],
+    /// Empty without a skin.
+    pub joints: &'a [DAffine3],
+}
+
+impl<'a> Surface<'a> {
+    /// Points and lines are no surface.
+    pub fn open(document: &'a Document, json: &'a Primitive) -> Result<Option<Self>, String> {
+        let mode = match json.mode {
+            Valid(mode @ (Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan)) => mode,
+            Valid(_) => return Ok(None),
+            _ => return Err("its mode is unknown".into()),
+        };
+        let Some(&positions) = json.attributes.get(&Valid(Semantic::Positions)) else {
+            return Ok(None);
+        };
+        let positions = Accessor::open(document, positions, &[Type::Vec3])?;
+        limits::check(positions.count as u64, limits::VERTICES, "vertices")?;
+        let indices =
+            json.indices.map(|i| Accessor::open(document, i, &[Type::Scalar])).transpose()?;
+        Ok(Some(Self { document, json, positions, indices, mode }))
+    }
+
+    fn corner_count(&self) -> usize {
+        self.indices.as_ref().unwrap_or(&self.positions).count
+    }
+
+    pub fn triangle_count(&self) -> usize {
+        match self.mode {
+            Mode::Triangles => self.corner_count() / 3,
+            _ => self.corner_count().saturating_sub(2),
+        }
+    }
+
+    /// Reads only the vertices in use: many primitives may share one large accessor.
+    pub fn read(&self, uv_set: u32, pose: &Pose) -> Result<Mesh, String> {
+        let count = self.corner_count();
+        let mut welder = Welder::new(0..self.positions.count as u32, count);
+        let corners = (0..count).map(|corner| {
+            let vertex = match &self.indices {
+                Some(indices) => indices.index(corner, self.positions.count)?,
+                None => corner as u32,
+            };
+            Ok(welder.number(vertex, vertex))
+        });
+        let corners = corners.collect::<Result<Vec<u32>, String>>()?;
+        let triangles = match self.mode {
+            Mode::TriangleStrip => geometry::strip(count).map(|t| t.map(|c| corners[c])).collect(),
+            Mode::TriangleFan => {
+                (2..count).map(|c| [corners[c - 1], corners[c], corners[0]]).collect()
+            }
+            _ => corners.as_chunks().0.to_vec(),
+        };
+        let vertices = || welder.keys.iter().map(|&vertex| vertex as usize);
+        let vectors = |all: &Accessor| {
+            vertices().map(|v| DVec3::from(all.get(v)).as_vec3()).collect::<Vec<_>>()
+        };
+
+        let mut mesh = Mesh { positions: vectors(&self.positions), triangles, ..Mesh::default() };
+        if let Some(normals) = self.attribute(Semantic::Normals, &[Type::Vec3])? {
+            mesh.normals = vectors(&normals);
+        }
+        if let Some(uvs) = self.attribute(Semantic::TexCoords(uv_set), &[Type::Vec2])? {
+            let uv = |vertex| Vec2::from(uvs.get(vertex).map(|value| finite_or_zero(value as f32)));
+            mesh.uvs = vertices().map(uv).collect();
+        }
+        if let Some(colors) = self.attribute(Semantic::Colors(0), &[Type::Vec4, Type::Vec3])? {
+            let colors = colors.normalized();
+            let unit = |value: f64| finite_or_zero(value as f32).clamp(0.0, 1.0);
+            mesh.colors = vertices().map(|vertex| colors.get(vertex).map(unit)).collect();
+        }
+        let targets = self.json.targets.iter().flatten().zip(pose.morph_weights);
+        for (target, &weight) in targets.filter(|(_, weight)| **weight != 0.0) {
+            for (shifts, values) in
+                [(target.positions, &mut mesh.positions), (target.normals, &mut mesh.normals)]
+            {
+                if let Some(shifts) = shifts {
+                    let shifts = vectors(&self.per_vertex(shifts, &[Type::Vec3])?);
+                    values
+                        .iter_mut()
+                        .zip(shifts)
+                        .for_each(|(value, shift)| *value += weight * shift);
+                }
+            }
+        }
+        if !pose.joints.is_empty() {
+            self.skin(&mut mesh, &welder.keys, pose.joints)?;
+        }
+        Ok(mesh)
+    }
+
+    fn skin(&self, mesh: &mut Mesh, vertices: &[u32], joints: &[DAffine3]) -> Result<(), String> {
+        let mut sets = Vec::new();
+        while let Some(bones) =
+            self.attribute(Semantic::Joints(sets.len() as u32), &[Type::Vec4])?
+            && let Some(weights) =
+                self.attribute(Semantic::Weights(sets.len() as u32), &[Type::Vec4])?
+        {
+            sets.push((bones, weights.normalized()));
+        }
+        for (place, &vertex) in vertices.iter().enumerate() {
+            let (mut blend, mut total) = (DMat4::ZERO, 0.0);
+            for (bones, weights) in &sets {
+                let pairs = bones
+                    .get::<4>(vertex as usize)
+                    .into_iter()
+                    .zip(weights.get::<4>(vertex as usize));
+                for (bone, weight) in pairs.filter(|&(_, weight)| weight > 0.0) {
+                    let joint = joints
+                        .get(bone as usize)
+                        .ok_or_else(|| format!("its skin has no joint {bone}"))?;
+                    blend += DMat4::from(*joint) * weight;
+                    total += weight;
+                }
+            }
+            if total > 0.0 {
+                let blend = DAffine3::from_mat4(blend / total);
+                mesh.positions[place] =
+                    blend.transform_point3(mesh.positions[place].as_dvec3()).as_vec3();
+                if let Some(normal) = mesh.normals.get_mut(place) {
+                    *normal = (normal_matrix(blend.matrix3) * normal.as_dvec3())
+                        .normalize_or_zero()
+                        .as_vec3();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn attribute(&self, name: Semantic, types: &[Type]) -> Result<Option<Accessor<'a>>, String> {
+        self.json
+            .attributes
+            .get(&Valid(name))
+            .map(|&index| self.per_vertex(index, types))
+            .transpose()
+    }
+
+    fn per_vertex(
+        &self,
+        index: Index<json::Accessor>,
+        types: &[Type],
+    ) -> Result<Accessor<'a>, String> {
+        let accessor = Accessor::open(self.document, index, types)?;
+        if accessor.count < self.positions.count {
+            return Err(format!("accessor {index} has fewer elements than there are positions"));
+        }
+        Ok(accessor)
+    }
+}
+
+/// For each joint of a skin, the way from the mesh as stored to the world.
+pub(super) fn joints(
+    document: &Document,
+    skin: Index<json::Skin>,
+    worlds: &HashMap<usize, DAffine3>,
+) -> Result<Vec<DAffine3>, String> {
+    let skin = document.get(skin, "skin")?;
+    let binds = skin
+        .inverse_bind_matrices
+        .map(|i| Accessor::open(document, i, &[Type::Mat4]))
+        .transpose()?;
+    let joint = |(place, node): (usize, &Index<json::Node>)| {
+        let world = worlds.get(&node.value()).ok_or(format!("joint {node} is not in the scene"))?;
+        match &binds {
+            Some(binds) if place >= binds.count => Err("a skin has too few bind matrices".into()),
+            Some(binds) => {
+                Ok(*world * DAffine3::from_mat4(DMat4::from_cols_array(&binds.get(place))))
+            }
+            None => Ok(*world),
+        }
+    };
+    skin.joints.iter().enumerate().map(joint).collect()
+}

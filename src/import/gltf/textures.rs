@@ -1,0 +1,111 @@
+//! Decodes the images that materials use, and binds them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use glam::Vec3;
+use gltf::json::texture::{MagFilter, WrappingMode};
+use gltf::json::validation::Checked::{self, Valid};
+use gltf::json::{self, Index};
+use image::DynamicImage;
+use rayon::prelude::*;
+
+use super::document::{Document, data_uri};
+use super::material::{Description, TextureInfo};
+use crate::import::log::Log;
+use crate::import::paths::Finder;
+use crate::import::{images, text};
+use crate::scene::{Material, Slot, Texture, Wrap};
+
+pub(super) fn materials(
+    path: &Path,
+    document: &Document,
+    descriptions: &[Description],
+    log: &mut Log,
+) -> (Vec<Material>, Vec<DynamicImage>) {
+    let mut materials: Vec<_> = descriptions.iter().map(Description::material).collect();
+    for (material, description) in materials.iter_mut().zip(descriptions) {
+        for (slot, channel, info) in description.textures() {
+            match texture(document, &info, description.uv_set()) {
+                Ok(texture) => drop(material.textures.insert(slot, Texture { channel, ..texture })),
+                Err(fault) => log.warn(path, format!("left out a texture: {fault}")),
+            }
+        }
+    }
+
+    // So far, textures count the file's images.
+    let mut finder = Finder::default();
+    let mut files = BTreeMap::new();
+    for texture in materials.iter().flat_map(|material| material.textures.values()) {
+        files.entry(texture.image).or_insert_with(|| {
+            let uri = document.root.images[texture.image as usize].uri.as_ref();
+            let name = uri.filter(|uri| !uri.starts_with("data:"))?;
+            finder.find_image(path, name.as_bytes()).inspect(|file| log.read(file))
+        });
+    }
+    let decoded =
+        files.par_iter().map(|(&index, file)| (index, decode(document, index, file.as_deref())));
+    let (mut images, mut places) = (Vec::new(), BTreeMap::new());
+    for (index, image) in decoded.collect::<Vec<_>>() {
+        match image {
+            Ok(image) => {
+                places.insert(index, images.len() as u32);
+                images.push(image);
+            }
+            Err(fault) => log.warn(path, format!("left out image {index}: {fault}")),
+        }
+    }
+    for (material, description) in materials.iter_mut().zip(descriptions) {
+        material
+            .textures
+            .retain(|_, texture| places.get(&texture.image).map(|&p| texture.image = p).is_some());
+        // Without the map that is mostly black, the whole surface would glow.
+        let has_glow_map = description.textures().any(|(slot, ..)| slot == Slot::Emission);
+        if has_glow_map && !material.textures.contains_key(&Slot::Emission) {
+            material.emission = Vec3::ZERO;
+        }
+    }
+    (materials, images)
+}
+
+fn texture(document: &Document, info: &TextureInfo, uv_set: u32) -> Result<Texture, String> {
+    if info.uv_set() != uv_set {
+        return Err("a material can use only one set of texture coordinates".into());
+    }
+    let json: &json::Texture = document.get(Index::new(info.index), "texture")?;
+    let webp = &document.json["textures"][info.index as usize]["extensions"]["EXT_texture_webp"];
+    let image = webp["source"].as_u64().map_or(json.source, |source| Index::new(source as u32));
+    document.get(image, "image")?;
+    let sampler =
+        json.sampler.map(|sampler| document.get(sampler, "sampler").cloned()).transpose()?;
+    let sampler = sampler.unwrap_or_default();
+    let wrap = |mode: Checked<WrappingMode>| match mode {
+        Valid(WrappingMode::ClampToEdge) => Wrap::Clamp,
+        Valid(WrappingMode::MirroredRepeat) => Wrap::Mirror,
+        _ => Wrap::Repeat,
+    };
+    let (transform, strength) = (info.transform(), info.scale.unwrap_or(1.0));
+    if !(transform.is_finite() && strength.is_finite()) {
+        return Err("its transform or scale is not a usable number".into());
+    }
+    Ok(Texture {
+        wrap: [sampler.wrap_s, sampler.wrap_t].map(wrap),
+        nearest: sampler.mag_filter == Some(Valid(MagFilter::Nearest)),
+        transform,
+        strength,
+        ..Texture::new(image.value() as u32)
+    })
+}
+
+fn decode(document: &Document, index: u32, file: Option<&Path>) -> Result<DynamicImage, String> {
+    let image = &document.root.images[index as usize];
+    match (file, &image.uri, image.buffer_view) {
+        (Some(file), ..) => {
+            images::read(file).map_err(|fault| format!("{}: {fault}", file.display()))
+        }
+        (_, Some(uri), _) if uri.starts_with("data:") => images::decode(&data_uri(uri)?, None),
+        (_, Some(uri), _) => Err(format!("{} not found", text::quoted(uri.as_bytes()))),
+        (.., Some(view)) => images::decode(document.view(view)?.0, None),
+        _ => Err("it has no data".into()),
+    }
+}

@@ -1,0 +1,198 @@
+//! The records after the header, cut into blocks that can be read in parallel.
+
+use std::ops::Range;
+
+use super::header::{Element, Encoding, Header, Role, Scalar};
+use crate::import::log::Tally;
+use crate::import::text;
+
+const BLOCK_RECORDS: usize = 1 << 14;
+
+/// Some of one element's records.
+pub(super) struct Block {
+    pub records: Range<usize>,
+    bytes: Range<usize>,
+}
+
+/// One vertex or face. What it does not have is zero or empty.
+#[derive(Default)]
+pub(super) struct Record {
+    scalars: [f64; Role::COUNT],
+    pub corners: Vec<f64>,
+    pub corner_uvs: Vec<f64>,
+}
+
+impl Record {
+    pub fn get<const N: usize>(&self, roles: [Role; N]) -> [f64; N] {
+        roles.map(|role| self.scalars[role as usize])
+    }
+
+    /// `next` gives the file's next value, if there is one.
+    fn fill(
+        &mut self,
+        element: &Element,
+        mut next: impl FnMut(Scalar) -> Option<f64>,
+    ) -> Option<()> {
+        for property in &element.properties {
+            let Some(length) = property.length else {
+                self.scalars[property.role as usize] = next(property.scalar)?;
+                continue;
+            };
+            let mut list = match property.role {
+                Role::Corners => Some(&mut self.corners),
+                Role::CornerUvs => Some(&mut self.corner_uvs),
+                _ => None,
+            };
+            list.iter_mut().for_each(|list| list.clear());
+            for _ in 0..as_count(next(length)?)? {
+                let value = next(property.scalar)?;
+                list.iter_mut().for_each(|list| list.push(value));
+            }
+        }
+        Some(())
+    }
+}
+
+/// The number, if it is whole and not negative.
+pub(super) fn as_count(value: f64) -> Option<usize> {
+    let whole = value as i64;
+    (whole >= 0 && whole as f64 == value).then_some(whole as usize)
+}
+
+/// Where a record went wrong. Only the first is put into words, as finding a line number is slow.
+pub(super) struct Fault {
+    record: usize,
+    offset: usize,
+    message: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Body<'a> {
+    /// The whole file.
+    pub bytes: &'a [u8],
+    pub encoding: Encoding,
+}
+
+impl Body<'_> {
+    /// The blocks of each element, which proves that the file holds as many records as it claims,
+    /// and whether anything follows them.
+    pub fn blocks(self, header: &Header) -> Result<(Vec<Vec<Block>>, bool), String> {
+        let mut start = header.length;
+        let mut elements = Vec::new();
+        for element in &header.elements {
+            let count = if element.properties.is_empty() { 0 } else { element.count };
+            let mut blocks = Vec::new();
+            for first in (0..count).step_by(BLOCK_RECORDS) {
+                let records = first..count.min(first + BLOCK_RECORDS);
+                let end = self.skip(element, start, records.len()).ok_or_else(|| {
+                    let name = &element.name;
+                    let fault =
+                        format!("it is cut short: the header promises {count} of element `{name}`");
+                    match self.encoding {
+                        Encoding::Text => {
+                            text::at_line(self.bytes, self.bytes.trim_ascii_end().len(), fault)
+                        }
+                        _ => fault,
+                    }
+                })?;
+                blocks.push(Block { records, bytes: start..end });
+                start = end;
+            }
+            elements.push(blocks);
+        }
+        Ok((elements, self.lines(start..self.bytes.len()).next().is_some()))
+    }
+
+    fn lines(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &[u8])> {
+        let is_comment = |line: &[u8]| line.starts_with(b"comment") || line.starts_with(b"#");
+        text::lines(self.bytes, range).filter(move |(_, line)| !is_comment(line))
+    }
+
+    /// Where `records` records from `start` end.
+    fn skip(self, element: &Element, start: usize, records: usize) -> Option<usize> {
+        if self.encoding == Encoding::Text {
+            let (last, _) = self.lines(start..self.bytes.len()).nth(records - 1)?;
+            return Some(last + text::first_line(&self.bytes[last..]).1);
+        }
+        let has_lists = element.properties.iter().any(|property| property.length.is_some());
+        let (rounds, records_a_round) = if has_lists { (records, 1) } else { (1, records) };
+        let mut rest = &self.bytes[start..];
+        for _ in 0..rounds {
+            for property in &element.properties {
+                let values = match property.length {
+                    Some(length) => as_count(self.take(&mut rest, length)?)?,
+                    None => records_a_round,
+                };
+                rest = rest.get(values.checked_mul(property.scalar.bytes())?..)?;
+            }
+        }
+        Some(self.bytes.len() - rest.len())
+    }
+
+    #[inline(always)]
+    fn take(self, rest: &mut &[u8], scalar: Scalar) -> Option<f64> {
+        macro_rules! take {
+            ($type:ty) => {{
+                let (bytes, after) = rest.split_first_chunk()?;
+                *rest = after;
+                Some(match self.encoding {
+                    Encoding::BigEndian => <$type>::from_be_bytes(*bytes) as f64,
+                    _ => <$type>::from_le_bytes(*bytes) as f64,
+                })
+            }};
+        }
+        match scalar {
+            Scalar::I8 => take!(i8),
+            Scalar::U8 => take!(u8),
+            Scalar::I16 => take!(i16),
+            Scalar::U16 => take!(u16),
+            Scalar::I32 => take!(i32),
+            Scalar::U32 => take!(u32),
+            Scalar::I64 => take!(i64),
+            Scalar::U64 => take!(u64),
+            Scalar::F32 => take!(f32),
+            Scalar::F64 => take!(f64),
+        }
+    }
+
+    /// Hands each record of `block` to `visit`. Tallies the lines that have values to spare.
+    pub fn read(
+        self,
+        element: &Element,
+        block: &Block,
+        mut visit: impl FnMut(&Record) -> Result<(), String>,
+    ) -> Result<Tally, Fault> {
+        let mut overlong = Tally::default();
+        let mut values = Record::default();
+        let mut lines = self.lines(block.bytes.clone());
+        let mut rest = &self.bytes[block.bytes.clone()];
+        for record in block.records.clone() {
+            let (offset, filled) = if self.encoding == Encoding::Text {
+                let (offset, line) = lines.next().unwrap_or_default();
+                let mut words = text::values(line);
+                let next = |_| words.next().map(|word| text::number(word).unwrap_or(f64::NAN));
+                let filled = values.fill(element, next);
+                if words.next().is_some() {
+                    overlong.add(offset);
+                }
+                (offset, filled)
+            } else {
+                (0, values.fill(element, |scalar| self.take(&mut rest, scalar)))
+            };
+            let outcome = match filled {
+                Some(()) => visit(&values),
+                None => Err("it does not have the values that the header lists".into()),
+            };
+            outcome.map_err(|message| Fault { record, offset, message })?;
+        }
+        Ok(overlong)
+    }
+
+    pub fn describe(self, element: &Element, fault: Fault) -> String {
+        let message = format!("{} {}: {}", element.name, fault.record, fault.message);
+        match self.encoding {
+            Encoding::Text => text::at_line(self.bytes, fault.offset, message),
+            _ => message,
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A scene file's meshes, and the materials that it gives them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use glam::{Affine2, DAffine3, DQuat, DVec3, EulerRot, Vec2, Vec3};
+use image::DynamicImage;
+use toml::Spanned;
+
+use super::{SceneFile, schema, unknown};
+use crate::import::log::Log;
+use crate::import::paths::Finder;
+use crate::import::{compose, geometry, images, is_scene_file, limits, model};
+use crate::scene::dress::{preset, preset_names};
+use crate::scene::{AlphaMode, Material, Scene, Slot, Texture};
+
+/// A `[material.NAME]` table with its preset and textures looked up.
+struct Recipe<'a> {
+    base: Option<Material>,
+    keys: &'a schema::Material,
+    textures: BTreeMap<Slot, Texture>,
+}
+
+impl SceneFile<'_> {
+    /// One scene for each `[[mesh]]`. The textures of all of them count the images returned.
+    pub(super) fn meshes(
+        &self,
+        finder: &mut Finder,
+        log: &mut Log,
+    ) -> Result<(Vec<Scene>, Vec<DynamicImage>), String> {
+        let mut images = Vec::new();
+        let no_keys = schema::Material::default();
+        let bare =
+            |name| (name, Recipe { base: preset(name), keys: &no_keys, textures: BTreeMap::new() });
+        let mut recipes: BTreeMap<&str, _> = preset_names().map(bare).collect();
+        for (name, keys) in &self.tables.material {
+            recipes.insert(name.get_ref(), self.recipe(keys, &mut images, finder, log)?);
+        }
+
+        let files = self.tables.mesh.iter().map(|mesh| self.find(&mesh.file, finder));
+        let files = files.collect::<Result<Vec<_>, _>>()?;
+        let mut models = HashMap::new();
+        let mut triangles = 0;
+        for (mesh, file) in self.tables.mesh.iter().zip(&files) {
+            if is_scene_file(file) {
+                return Err(self.fault(mesh.file.span(), "a scene file cannot include another"));
+            }
+            if !models.contains_key(file) {
+                let mut scene = model(file, log).map_err(|e| self.fault(mesh.file.span(), e))?;
+                compose::move_images(&mut scene, &mut images);
+                models.insert(file, (scene, 0));
+            }
+            let (scene, uses) = models.get_mut(file).expect("it was just read");
+            *uses += 1;
+            triangles += scene.triangle_count() as u64;
+            limits::check(triangles, limits::TRIANGLES, "triangles")?;
+        }
+
+        let mut parts = Vec::new();
+        for (mesh, file) in self.tables.mesh.iter().zip(&files) {
+            let (scene, uses) = models.get_mut(file).expect("it was read above");
+            *uses -= 1;
+            let mut part = if *uses == 0 { std::mem::take(scene) } else { scene.clone() };
+            compose::place(&mut part, transform(mesh));
+            geometry::drop_unusable(&mut part, file, log)
+                .map_err(|e| self.fault(mesh.file.span(), e))?;
+            self.dress(&mut part, mesh, &recipes)?;
+            parts.push(part);
+        }
+        Ok((parts, images))
+    }
+
+    fn recipe<'a>(
+        &self,
+        keys: &'a schema::Material,
+        images: &mut Vec<DynamicImage>,
+        finder: &mut Finder,
+        log: &mut Log,
+    ) -> Result<Recipe<'a>, String> {
+        let base = keys.preset.as_ref().map(|name| {
+            let (span, name) = (name.span(), name.get_ref());
+            preset(name).ok_or_else(|| self.fault(span, unknown("preset", name, preset_names())))
+        });
+        let base = base.transpose()?;
+        let mut textures = BTreeMap::new();
+        for (slot, name) in [
+            (Slot::BaseColor, &keys.color_texture),
+            (Slot::Alpha, &keys.alpha_texture),
+            (Slot::Metallic, &keys.metallic_texture),
+            (Slot::Roughness, &keys.roughness_texture),
+            (Slot::Emission, &keys.emission_texture),
+            (Slot::Normal, &keys.normal_texture),
+            (Slot::Bump, &keys.bump_texture),
+        ] {
+            let Some(name) = name else { continue };
+            let file = self.find(name, finder).map_err(|fault| log.warn(self.path, fault));
+            let Some(image) = images::read_all(Vec::from_iter(file), log).0.pop() else { continue };
+            let repeat = keys.texture_repeat.map_or(1.0, |repeat| repeat.0 as f32);
+            let strength = keys.bump_strength.filter(|_| slot == Slot::Bump);
+            let texture = Texture {
+                channel: if slot == Slot::Alpha { images::alpha_channel(&image) } else { 0 },
+                transform: Affine2::from_scale(Vec2::splat(repeat)),
+                strength: strength.map_or(1.0, |strength| strength.0 as f32),
+                ..Texture::new(images.len() as u32)
+            };
+            textures.insert(slot, texture);
+            images.push(image);
+        }
+        Ok(Recipe { base, keys, textures })
+    }
+
+    fn dress(
+        &self,
+        part: &mut Scene,
+        mesh: &schema::Mesh,
+        recipes: &BTreeMap<&str, Recipe>,
+    ) -> Result<(), String> {
+        let recipe = |name: &Spanned<String>| {
+            let (span, name) = (name.span(), name.get_ref().as_str());
+            recipes
+                .get(name)
+                .ok_or_else(|| self.fault(span, unknown("material", name, recipes.keys().copied())))
+        };
+        let names = || part.materials.iter().map(|material| material.name.as_str());
+        if let Some(old) =
+            mesh.materials.keys().find(|old| !names().any(|name| name == old.get_ref()))
+        {
+            let fault = unknown("material", old.get_ref(), names().filter(|name| !name.is_empty()));
+            return Err(self.fault(old.span(), format!("in {}: {fault}", mesh.file.get_ref())));
+        }
+        let mut recolored = Vec::new();
+        for material in &mut part.materials {
+            let own = mesh.materials.get(material.name.as_str());
+            let recipe = own.or(mesh.material.as_ref()).map(recipe).transpose()?;
+            let color = mesh.color.filter(|_| own.is_none());
+            recipe.inspect(|recipe| recipe.apply(material));
+            if let Some(color) = color {
+                material.base_color = color.0;
+                material.textures.remove(&Slot::BaseColor);
+            }
+            recolored.push(color.is_some() || recipe.is_some_and(Recipe::has_color));
+        }
+        for mesh in part.meshes.iter_mut().filter(|mesh| recolored[mesh.material as usize]) {
+            mesh.colors = Vec::new();
+        }
+        Ok(())
+    }
+}
+
+impl Recipe<'_> {
+    fn has_color(&self) -> bool {
+        self.base.is_some()
+            || self.keys.color.is_some()
+            || self.textures.contains_key(&Slot::BaseColor)
+    }
+
+    /// Changes what the keys name, and keeps the rest of the preset or else of `material`.
+    fn apply(&self, material: &mut Material) {
+        let keys = self.keys;
+        if let Some(base) = &self.base {
+            *material = Material { name: std::mem::take(&mut material.name), ..base.clone() };
+        }
+        // A value replaces the old texture as well. Beside a new texture it is 1 unless given.
+        let mut settle = |slot, given: Option<Vec3>| {
+            if given.is_some() {
+                material.textures.remove(&slot);
+            }
+            given.or(self.textures.contains_key(&slot).then_some(Vec3::ONE))
+        };
+        let color = settle(Slot::BaseColor, keys.color.map(|color| color.0));
+        let emission = settle(Slot::Emission, keys.emission.map(|emission| emission.0));
+        let mut shiny = false;
+        for (slot, given, value) in [
+            (Slot::Alpha, keys.alpha, &mut material.alpha),
+            (Slot::Metallic, keys.metallic, &mut material.metallic),
+            (Slot::Roughness, keys.roughness, &mut material.roughness),
+            (Slot::Specular, keys.specular, &mut material.specular),
+            (Slot::Transmission, keys.transmission, &mut material.transmission),
+            (Slot::Clearcoat, keys.clearcoat, &mut material.clearcoat),
+            (Slot::ClearcoatRoughness, keys.clearcoat_roughness, &mut material.clearcoat_roughness),
+        ] {
+            if let Some(new) = settle(slot, given.map(|share| Vec3::splat(share.0))) {
+                *value = new.x;
+                shiny |= matches!(slot, Slot::Metallic | Slot::Roughness | Slot::Transmission);
+            }
+        }
+        // Roughness would mean nothing on a pure Lambert surface.
+        if shiny && keys.specular.is_none() && material.specular == 0.0 {
+            material.specular = 1.0;
+        }
+        if keys.transmission.is_some() {
+            material.thin = false;
+        }
+        if keys.alpha.is_some() || self.textures.contains_key(&Slot::Alpha) {
+            material.alpha_mode = AlphaMode::Blend;
+        }
+        material.base_color = color.unwrap_or(material.base_color);
+        material.emission = emission.unwrap_or(material.emission);
+        material.ior = keys.ior.map_or(material.ior, |ior| ior.0);
+        material.thin = keys.thin.unwrap_or(material.thin);
+        material.absorption =
+            keys.absorption.map_or(material.absorption, |absorption| absorption.0);
+        material.textures.extend(&self.textures);
+    }
+}
+
+/// Scales, then rotates, then translates.
+fn transform(mesh: &schema::Mesh) -> DAffine3 {
+    let angles = mesh.rotate.map_or(DVec3::ZERO, |degrees| degrees.0.map(f64::to_radians));
+    DAffine3::from_scale_rotation_translation(
+        mesh.scale.map_or(DVec3::ONE, |scale| scale.0),
+        DQuat::from_euler(EulerRot::XYZEx, angles.x, angles.y, angles.z),
+        mesh.translate.map_or(DVec3::ZERO, |offset| offset.0),
+    )
+}

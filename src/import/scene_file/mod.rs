@@ -1,0 +1,125 @@
+//! The TOML scene file, which composes meshes and sets the stage for them.
+
+mod meshes;
+mod schema;
+mod stage;
+mod values;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use glam::DVec3;
+use toml::Spanned;
+
+use super::log::Log;
+use super::paths::Finder;
+use super::{compose, text};
+use crate::scene::Scene;
+use crate::scene::sequence::KeyFrame;
+
+/// The newest layout that this build reads. A file without `version` has the first.
+const VERSION: i64 = 1;
+
+/// One key of `[render]`, which stands for the flag of that name.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Setting {
+    pub file: PathBuf,
+    pub line: usize,
+    pub key: String,
+    pub value: toml::Value,
+}
+
+pub(super) struct SceneFile<'a> {
+    path: &'a Path,
+    text: String,
+    tables: schema::File,
+}
+
+impl<'a> SceneFile<'a> {
+    pub fn parse(path: &'a Path, bytes: &[u8]) -> Result<Self, String> {
+        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        let explain = |error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start.min(text.len()));
+            text::at_line(text.as_bytes(), offset, reword(error.message()))
+        };
+        // A newer file's unknown keys are not its fault.
+        let loose: toml::Table = text.parse().map_err(explain)?;
+        if let Some(version) = loose.get("version").filter(|v| v.as_integer() != Some(VERSION)) {
+            return Err(format!(
+                "it has `version = {version}`, but this raytrace reads only version {VERSION}"
+            ));
+        }
+        let tables = toml::from_str(&text).map_err(explain)?;
+        Ok(Self { path, text, tables })
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        let setting = |(key, value): (&Spanned<String>, &toml::Value)| Setting {
+            file: self.path.to_owned(),
+            line: text::line_number(self.text.as_bytes(), key.span().start),
+            key: key.get_ref().clone(),
+            value: value.clone(),
+        };
+        self.tables.render.iter().map(setting).collect()
+    }
+
+    pub fn up(&self) -> Option<DVec3> {
+        self.tables.up.map(|up| up.0)
+    }
+
+    pub fn build(&self, log: &mut Log) -> Result<(Scene, Vec<KeyFrame>), String> {
+        let mut finder = Finder::default();
+        let (mut parts, images) = self.meshes(&mut finder, log)?;
+        parts.extend(self.area_lights()?);
+        let mut scene = Scene { images, ..compose::merge(parts) };
+        crate::scene::dress::drop_unused_images(&mut scene);
+        scene.lights.extend(self.lights()?);
+        scene.environment = self.environment(&mut finder, log)?.or(scene.environment);
+        let (cameras, key_frames) = self.cameras()?;
+        scene.cameras.splice(..0, cameras);
+        Ok((scene, key_frames))
+    }
+
+    fn fault(&self, span: Range<usize>, fault: impl std::fmt::Display) -> String {
+        text::at_line(self.text.as_bytes(), span.start, fault)
+    }
+
+    /// A file that the scene cannot do without.
+    fn find(&self, name: &Spanned<String>, finder: &mut Finder) -> Result<PathBuf, String> {
+        let found = finder.find(self.path, name.get_ref().as_bytes());
+        found.ok_or_else(|| self.fault(name.span(), format!("{:?} not found", name.get_ref())))
+    }
+}
+
+/// Turns serde's "unknown field `a`, expected one of `b`, `c`" into a suggestion.
+fn reword(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match quoted.next() {
+        Some(key) if message.starts_with("unknown field") => unknown("key", key, quoted),
+        Some(value) if message.starts_with("unknown variant") => unknown("value", value, quoted),
+        Some(key) if message.starts_with("missing field") => format!("the key {key:?} is missing"),
+        _ if message.contains("map, expected a sequence") => {
+            "this table may be repeated, and so needs double brackets: [[name]]".into()
+        }
+        _ if message.contains("escape") || message.contains("unicode value") => {
+            format!("{message}; write a Windows path in 'single quotes'")
+        }
+        _ => message.into(),
+    }
+}
+
+/// Says that `name` is no known `kind` of thing, and offers the nearest that is, or else all.
+pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    const LIKE_ENOUGH: f64 = 0.8;
+    const MOST_LISTED: usize = 25;
+    let known: Vec<_> = known.collect();
+    let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let nearest = known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        Some(near) if likeness(&near) >= LIKE_ENOUGH || known.len() > MOST_LISTED => {
+            format!("unknown {kind} {name:?} (try {near:?})")
+        }
+        Some(_) => format!("unknown {kind} {name:?} (try one of {})", known.join(", ")),
+        None => format!("unknown {kind} {name:?}"),
+    }
+}

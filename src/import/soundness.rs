@@ -1,0 +1,75 @@
+//! What must hold of any scene that loads, whatever the file held. Tests and fuzzing check it.
+
+use std::path::Path;
+
+use glam::Vec3;
+
+use super::geometry::is_usable;
+use crate::scene::{Light, Material, Mesh, Scene};
+
+/// Loads a file, and panics if that gives neither an error nor a sound scene.
+pub fn load_or_refuse(path: &Path) {
+    if let Ok(loaded) = super::load(&[path.to_owned()]) {
+        assert_sound(&loaded.scene);
+    }
+}
+
+pub(super) fn assert_sound(scene: &Scene) {
+    assert!(scene.origin.is_finite() && scene.triangle_count() > 0);
+    scene.meshes.iter().for_each(|mesh| assert_mesh(mesh, scene));
+    scene.materials.iter().for_each(|material| assert_material(material, scene));
+    for light in &scene.lights {
+        if let Light::Point { position, .. } | Light::Spot { position, .. } = light {
+            assert!(position.is_finite(), "{light:?}");
+        }
+        if let Light::Sun { direction, .. } | Light::Spot { direction, .. } = light {
+            assert!(direction.is_normalized(), "{light:?}");
+        }
+        let (Light::Point { intensity, .. }
+        | Light::Spot { intensity, .. }
+        | Light::Sun { irradiance: intensity, .. }) = light;
+        assert!(is_amount(*intensity), "{light:?}");
+    }
+    for (_, camera) in &scene.cameras {
+        assert!(camera.eye.is_finite() && camera.target.is_finite() && camera.up.is_finite());
+    }
+}
+
+fn assert_mesh(mesh: &Mesh, scene: &Scene) {
+    let vertices = mesh.positions.len();
+    assert!((mesh.material as usize) < scene.materials.len());
+    assert!(mesh.triangles.as_flattened().iter().all(|&vertex| (vertex as usize) < vertices));
+    for length in [mesh.normals.len(), mesh.uvs.len(), mesh.colors.len()] {
+        assert!(length == 0 || length == vertices);
+    }
+    assert!(mesh.positions.iter().all(|&position| is_usable(position)));
+    assert!(mesh.uvs.iter().all(|uv| uv.is_finite()));
+    assert!(mesh.colors.as_flattened().iter().all(is_share));
+}
+
+fn assert_material(m: &Material, scene: &Scene) {
+    let shares = [
+        m.alpha,
+        m.metallic,
+        m.roughness,
+        m.specular,
+        m.transmission,
+        m.clearcoat,
+        m.clearcoat_roughness,
+    ];
+    assert!(shares.iter().chain(m.base_color.as_ref()).all(is_share), "{m:?}");
+    assert!([m.specular_color, m.absorption, m.emission].into_iter().all(is_amount), "{m:?}");
+    assert!(m.ior.is_finite() && m.ior >= 1.0, "{m:?}");
+    for texture in m.textures.values() {
+        assert!((texture.image as usize) < scene.images.len() && texture.channel < 4, "{m:?}");
+        assert!(texture.transform.is_finite() && texture.strength.is_finite(), "{m:?}");
+    }
+}
+
+fn is_share(value: &f32) -> bool {
+    (0.0..=1.0).contains(value)
+}
+
+fn is_amount(color: Vec3) -> bool {
+    color.is_finite() && color.min_element() >= 0.0
+}

@@ -1,0 +1,151 @@
+//! STL, as text or binary. Its normals say nothing that the corners do not, and are not read.
+
+use std::ops::Range;
+use std::path::Path;
+
+use glam::{DVec3, Vec3};
+use rayon::prelude::*;
+
+use super::geometry::{choose_origin, drop_unusable};
+use super::log::Log;
+use super::polygon::Triangulator;
+use super::{limits, text};
+use crate::scene::{Material, Mesh, Scene};
+
+const HEADER_BYTES: usize = 84;
+const FACET_BYTES: usize = 50;
+
+pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
+    // Many binary files start with "solid" too, so the size decides, and then whether it is text.
+    let declared = bytes.first_chunk::<HEADER_BYTES>().and_then(|header| header.last_chunk());
+    let declared = declared.map(|count| u32::from_le_bytes(*count) as usize);
+    let size_fits = declared.is_some_and(|n| bytes.len() == HEADER_BYTES + n * FACET_BYTES);
+    let text = text::decode(if size_fits { &[] } else { bytes });
+    let (origin, meshes) = match declared {
+        Some(count) if size_fits || text[..text.len().min(128)].contains(&0) => {
+            binary(path, &bytes[HEADER_BYTES..], count, log)?
+        }
+        _ => from_text(path, &text, log)?,
+    };
+    let mut scene =
+        Scene { origin, meshes, materials: vec![Material::default()], ..Scene::default() };
+    drop_unusable(&mut scene, path, log)?;
+    Ok(scene)
+}
+
+fn binary(
+    path: &Path,
+    body: &[u8],
+    declared: usize,
+    log: &mut Log,
+) -> Result<(DVec3, Vec<Mesh>), String> {
+    let present = body.len() / FACET_BYTES;
+    // Programs that write to a pipe cannot go back to fill in the count.
+    let count =
+        if declared == 0 && body.len().is_multiple_of(FACET_BYTES) { present } else { declared };
+    if count > present {
+        return Err(format!(
+            "it is cut short: the header promises {count} triangles, but there are {present}"
+        ));
+    } else if count < present {
+        log.warn(
+            path,
+            format!("left out the data after the {count} triangles that the header counts"),
+        );
+    }
+    limits::check(count as u64, limits::TRIANGLES, "triangles")?;
+    let corner = |corner: usize| {
+        let start = corner / 3 * FACET_BYTES + 12 * (1 + corner % 3);
+        let coordinates: [[u8; 4]; 3] = bytemuck::pod_read_unaligned(&body[start..start + 12]);
+        Vec3::from(coordinates.map(f32::from_le_bytes)).as_dvec3()
+    };
+    let origin = choose_origin(3 * count, corner);
+    Ok((origin, vec![soup((0..3 * count).into_par_iter().map(corner), origin, 0)]))
+}
+
+/// A mesh whose triangles share no vertices.
+fn soup(corners: impl IndexedParallelIterator<Item = DVec3>, origin: DVec3, object: u32) -> Mesh {
+    let triangles = (0..corners.len() as u32 / 3).map(|t| [3 * t, 3 * t + 1, 3 * t + 2]).collect();
+    let positions = corners.map(|corner| (corner - origin).as_vec3()).collect();
+    Mesh { positions, triangles, object, ..Mesh::default() }
+}
+
+enum Item {
+    Vertex(DVec3),
+    /// With its byte offset.
+    EndOfFacet(usize),
+    EndOfSolid,
+}
+
+fn from_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh>), String> {
+    let chunks = text::chunks(text, 0..text.len(), text::CHUNK_BYTES);
+    let chunks: Vec<_> = chunks.into_par_iter().map(|chunk| items(text, chunk)).collect();
+    let mut corners = Vec::new();
+    let mut solid_ends = vec![0];
+    let mut facet = Vec::new();
+    let mut triangulator = Triangulator::default();
+    for items in chunks {
+        for item in items.map_err(|(offset, fault)| text::at_line(text, offset, fault))? {
+            match item {
+                Item::Vertex(point) => facet.push(point),
+                Item::EndOfFacet(offset) if matches!(facet.len(), 1 | 2) => {
+                    return Err(text::at_line(
+                        text,
+                        offset,
+                        "a facet has fewer than three vertices",
+                    ));
+                }
+                Item::EndOfFacet(offset) => {
+                    let triangles = triangulator.split(facet.iter().copied());
+                    let triangles =
+                        triangles.map_err(|fault| text::at_line(text, offset, fault))?;
+                    corners.extend(triangles.as_flattened().iter().map(|&c| facet[c as usize]));
+                    facet.clear();
+                }
+                Item::EndOfSolid if solid_ends.last() == Some(&corners.len()) => {}
+                Item::EndOfSolid => solid_ends.push(corners.len()),
+            }
+        }
+    }
+    if !facet.is_empty() {
+        let end = text.trim_ascii_end().len();
+        return Err(text::at_line(text, end, "the file is cut short in the middle of a facet"));
+    }
+    if solid_ends.last() != Some(&corners.len()) {
+        log.warn(path, "it does not end with `endsolid`, and may be cut short");
+        solid_ends.push(corners.len());
+    }
+    limits::check(corners.len() as u64 / 3, limits::TRIANGLES, "triangles")?;
+    let origin = choose_origin(corners.len(), |corner| corners[corner]);
+    let solids = solid_ends.windows(2).map(|ends| &corners[ends[0]..ends[1]]);
+    let mesh = |(solid, object): (&[DVec3], _)| soup(solid.par_iter().copied(), origin, object);
+    Ok((origin, solids.zip(0..).map(mesh).collect()))
+}
+
+/// An error comes with its byte offset.
+fn items(text: &[u8], chunk: Range<usize>) -> Result<Vec<Item>, (usize, &'static str)> {
+    let mut items = Vec::new();
+    for (offset, line) in text::statements(text, chunk) {
+        let mut words = text::values(&line);
+        // A solid's name runs to the end of the line, unless the whole file is on it.
+        let mut in_name = false;
+        while let Some(word) = words.next() {
+            let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
+            if in_name {
+                in_name = !is("facet");
+            } else if is("vertex") {
+                let mut next = || words.next().map(|word| text::number(word).unwrap_or(f64::NAN));
+                let (Some(x), Some(y), Some(z)) = (next(), next(), next()) else {
+                    return Err((offset, "a vertex has too few numbers; is the file cut short?"));
+                };
+                items.push(Item::Vertex(DVec3::new(x, y, z)));
+            } else if is("endloop") || is("endfacet") {
+                items.push(Item::EndOfFacet(offset));
+            } else if is("solid") || is("endsolid") {
+                in_name = true;
+                items.push(Item::EndOfSolid);
+            }
+        }
+    }
+    Ok(items)
+}
