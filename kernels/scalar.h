@@ -1,0 +1,83 @@
+// Scalar functions, built from IEEE operations alone so that every processor rounds them alike.
+#pragma once
+#include "compat.h"
+
+constexpr float PI = 3.14159265f;
+constexpr float INVERSE_PI = 0.318309886f;
+constexpr float BELOW_ONE = 0.99999994f;
+constexpr float FAR_AWAY = 1e30f;
+
+// Unlike fminf and fmaxf, these leave no choice about signed zeros. A NaN in `a` gives `b`.
+FUNCTION float minimum(float a, float b) { return a < b ? a : b; }
+FUNCTION float maximum(float a, float b) { return a > b ? a : b; }
+FUNCTION float saturate_unit(float x) { return minimum(maximum(x, 0.0f), 1.0f); }
+FUNCTION float square(float x) { return x * x; }
+FUNCTION float safe_root(float x) { return square_root(maximum(x, 0.0f)); }
+FUNCTION float mix(float a, float b, float t) { return multiply_add(b - a, t, a); }
+FUNCTION bool is_finite(float x) { return absolute(x) <= 3.4e38f; }
+
+// a b - c d to within two roundings of the result, and so with the exact sign (Kahan).
+FUNCTION float difference_of_products(float a, float b, float c, float d) {
+    float product = c * d;
+    return multiply_add(a, b, -product) + multiply_add(-c, d, product);
+}
+
+// 1 / sqrt(x) to 0.2%: halve the exponent, then take one Newton step. For heuristics.
+FUNCTION float rough_inverse_root(float x) {
+    float y = float_of(0x5f375a86u - (bits_of(x) >> 1));
+    return y * multiply_add(-0.5f * x * y, y, 1.5f);
+}
+
+FUNCTION float polynomial(float, float constant) { return constant; }
+
+// Coefficients start with the constant term.
+template <typename... Higher> FUNCTION float polynomial(float x, float constant, Higher... higher) {
+    return multiply_add(polynomial(x, higher...), x, constant);
+}
+
+struct Angle {
+    float cosine, sine;
+};
+
+// One turn is 2 pi. Taylor series about the nearest quarter turn.
+FUNCTION Angle angle_of_turns(float turns) {
+    float quarters = round_down(multiply_add(turns, 4.0f, 0.5f));
+    float x = multiply_add(quarters, -0.25f, turns) * (2.0f * PI);
+    float sine = x * polynomial(x * x, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
+    float cosine = polynomial(x * x, 1.0f, -0.5f, 1.0f / 24, -1.0f / 720, 1.0f / 40320);
+    int quadrant = (int)quarters;
+    Angle angle = quadrant & 1 ? Angle{-sine, cosine} : Angle{cosine, sine};
+    return quadrant & 2 ? Angle{-angle.cosine, -angle.sine} : angle;
+}
+
+// The angle of (x, y), from -pi to pi. Taylor series about 0 or an eighth of a turn.
+FUNCTION float arc_tangent(float y, float x) {
+    float low = minimum(absolute(x), absolute(y)), high = maximum(absolute(x), absolute(y));
+    if (!(high > 0.0f)) return 0.0f;
+    bool diagonal = low > 0.41421356f * high;
+    float t = (diagonal ? low - high : low) / (diagonal ? low + high : high);
+    float series = polynomial(t * t, 1.0f, -1.0f / 3, 1.0f / 5, -1.0f / 7, 1.0f / 9, -1.0f / 11,
+                              1.0f / 13, -1.0f / 15);
+    float angle = multiply_add(t, series, diagonal ? 0.25f * PI : 0.0f);
+    if (absolute(y) > absolute(x)) angle = 0.5f * PI - angle;
+    if (x < 0.0f) angle = PI - angle;
+    return y < 0.0f ? -angle : angle;
+}
+
+// For positive normal x: the exponent, plus 2 atanh((m - 1) / (m + 1)) of the mantissa.
+FUNCTION float logarithm(float x) {
+    int exponent = (int)(bits_of(x) - bits_of(0.70710678f)) >> 23;
+    float mantissa = float_of(bits_of(x) - ((uint)exponent << 23));
+    float s = (mantissa - 1.0f) / (mantissa + 1.0f);
+    float series = polynomial(s * s, 2.0f, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9);
+    return multiply_add((float)exponent, 0.693147181f, s * series);
+}
+
+// exp(-x) for x >= 0.
+FUNCTION float decay(float x) {
+    if (!(x < 80.0f)) return 0.0f;
+    float halvings = round_down(multiply_add(x, 1.44269504f, 0.5f));
+    float rest = polynomial(multiply_add(halvings, 0.693147181f, -x), 1.0f, 1.0f, 0.5f, 1.0f / 6,
+                            1.0f / 24, 1.0f / 120, 1.0f / 720);
+    return rest * float_of((127u - (uint)halvings) << 23);
+}
