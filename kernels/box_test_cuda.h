@@ -27,8 +27,10 @@ template <uint SIDE> struct Planes {
         words[1] = high ? planes.w : planes.y;
         step = slab.step;
         start = SIDE < 3 ? slab.near : slab.far;
-        if (DOT) start = multiply_add(step, -2 * PLANE_BIAS, start);
-        else if (!CONVERTED) start = multiply_add(step, -PLANE_BIAS, start);
+        if (DOT)
+            start = multiply_add(step, -2 * PLANE_BIAS, start);
+        else if (!CONVERTED)
+            start = multiply_add(step, -PLANE_BIAS, start);
     }
 
     // As an integer, which orders distances that are not negative.
@@ -37,11 +39,13 @@ template <uint SIDE> struct Planes {
         float grid;
         if (DOT) {
             uint bits;
-            asm("dp4a.u32.u32 %0, %1, %2, %3;" : "=r"(bits) : "r"(word), "r"(128u << 8 * byte), "r"(bits_of(2 * PLANE_BIAS)));
+            asm("dp4a.u32.u32 %0, %1, %2, %3;"
+                : "=r"(bits)
+                : "r"(word), "r"(128u << 8 * byte), "r"(bits_of(2 * PLANE_BIAS)));
             grid = float_of(bits);
         } else
             grid = CONVERTED ? (float)(word >> 8 * byte & 0xffu)
-                               : float_of(__byte_perm(word, bits_of(PLANE_BIAS), 0x7604 | byte << 4));
+                             : float_of(__byte_perm(word, bits_of(PLANE_BIAS), 0x7604 | byte << 4));
         return (int)bits_of(multiply_add(grid, step, start));
     }
 };
@@ -57,7 +61,8 @@ FUNCTION uint test_boxes(const NodeWords& node, const Ray& ray, float limit) {
     uint hits = 0;
 #pragma unroll
     for (uint child = 0; child < 8; child++) {
-        int enter = max(max(max(near_x.distance(child), near_y.distance(child)), near_z.distance(child)), 0);
+        int enter = max(
+            max(max(near_x.distance(child), near_y.distance(child)), near_z.distance(child)), 0);
         int leave = min(min(far_x.distance(child), far_y.distance(child)), far_z.distance(child));
         if ((enter <= leave) & (enter <= (int)bits_of(limit))) hits |= child_bits(child);
     }

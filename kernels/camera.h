@@ -29,7 +29,8 @@ FUNCTION CameraRay camera_ray(const View& view, const Sampling& sampling, Vec2 p
                 to_world(frame, {up.cosine * around.sine, up.sine, up.cosine * around.cosine})};
     }
     Vec3 on_plane = {x * view.pixel_size, y * view.pixel_size, 0.0f};
-    if (view.projection == ORTHOGRAPHIC) return {vec3(view.eye) + to_world(frame, on_plane), frame.z};
+    if (view.projection == ORTHOGRAPHIC)
+        return {vec3(view.eye) + to_world(frame, on_plane), frame.z};
     Vec3 on_lens = Vec3{lens.x, lens.y, 0.0f} * view.aperture_radius;
     Vec3 toward = Vec3{on_plane.x, on_plane.y, 1.0f} - on_lens / view.focus_distance;
     return {vec3(view.eye) + to_world(frame, on_lens), normalize(to_world(frame, toward))};

@@ -17,7 +17,8 @@ typedef uint4 Words;
 FUNCTION Words load_words(const void* address) { return __ldg((const uint4*)address); }
 template <typename T> FUNCTION T load_whole(const T* address) {
     T value;
-    for (uint i = 0; i < sizeof(T) / 16; i++) ((Words*)&value)[i] = load_words((const Words*)address + i);
+    for (uint i = 0; i < sizeof(T) / 16; i++)
+        ((Words*)&value)[i] = load_words((const Words*)address + i);
     return value;
 }
 FUNCTION uint bits_of(float x) { return __float_as_uint(x); }

@@ -28,8 +28,10 @@ FUNCTION __m256 plane_distances(const void* planes, float step, float start) {
 
 FUNCTION void clip(const Words& planes, Slab slab, float inverse, __m256& enter, __m256& leave) {
     uint backward = bits_of(inverse) >> 31;
-    enter = _mm256_max_ps(enter, plane_distances((const u64*)&planes + backward, slab.step, slab.near));
-    leave = _mm256_min_ps(leave, plane_distances((const u64*)&planes + !backward, slab.step, slab.far));
+    enter =
+        _mm256_max_ps(enter, plane_distances((const u64*)&planes + backward, slab.step, slab.near));
+    leave =
+        _mm256_min_ps(leave, plane_distances((const u64*)&planes + !backward, slab.step, slab.far));
 }
 
 FUNCTION uint test_boxes(const NodeWords& node, const Ray& ray, float limit) {

@@ -64,7 +64,9 @@ struct Wave {
 
 FUNCTION Vec3 vec3(float4 v) { return {v.x, v.y, v.z}; }
 FUNCTION float4 with(Vec3 v, float w) { return make_float4(v.x, v.y, v.z, w); }
-FUNCTION uint lanes_below(uint lanes) { return count_bits(lanes & ((1u << threadIdx.x % WARP) - 1)); }
+FUNCTION uint lanes_below(uint lanes) {
+    return count_bits(lanes & ((1u << threadIdx.x % WARP) - 1));
+}
 
 FUNCTION Film film_of(const Wave& wave) {
     return {wave.sums, wave.sampling.channels, &wave.counters->non_finite};
@@ -84,8 +86,9 @@ FUNCTION Path load_path(const Paths& paths, uint index) {
     float4 throughput = __ldcs(paths.throughputs + index);
     uint2 context = __ldcs(paths.contexts + index);
     uint medium = USES(, FEATURE_ABSORPTION) ? __ldcs(paths.media + index) : NONE;
-    return {vec3(origin), vec3(direction), vec3(throughput), direction.w, bits_of(origin.w),
-            bits_of(throughput.w), context.x, context.y, medium};
+    return {vec3(origin), vec3(direction),   vec3(throughput),
+            direction.w,  bits_of(origin.w), bits_of(throughput.w),
+            context.x,    context.y,         medium};
 }
 
 // A pixel's samples lie side by side, so that a warp's camera rays take the same way.
@@ -171,11 +174,14 @@ template <bool SHADOWS> FUNCTION void trace(const Wave& wave) {
 
         uint enough = next < count ? WARP - REFILL_LANES : 0;
         do {
-            if (!walk.pending_triangles && has_nodes(walk)) visit_node(wave.scene, ray, walk, stack);
+            if (!walk.pending_triangles && has_nodes(walk))
+                visit_node(wave.scene, ray, walk, stack);
             do {
                 if (walk.pending_triangles) visit_triangle<SHADOWS>(wave.scene, ray, walk);
-            } while (count_bits(__ballot_sync(ALL_LANES, walk.pending_triangles)) >= TRIANGLE_LANES);
-        } while (count_bits(__ballot_sync(ALL_LANES, has_nodes(walk) || walk.pending_triangles)) > enough);
+            } while (count_bits(__ballot_sync(ALL_LANES, walk.pending_triangles)) >=
+                     TRIANGLE_LANES);
+        } while (count_bits(__ballot_sync(ALL_LANES, has_nodes(walk) || walk.pending_triangles)) >
+                 enough);
     }
 }
 
@@ -206,7 +212,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, SHADE_BLOCKS_PER_SM)
     uint casting = __ballot_sync(ALL_LANES, outcome.casts_shadow);
     u64 starts = 0;
     if (threadIdx.x % WARP == 0)
-        starts = atomicAdd((u64*)wave.counters, (u64)count_bits(casting) << 32 | count_bits(going_on));
+        starts =
+            atomicAdd((u64*)wave.counters, (u64)count_bits(casting) << 32 | count_bits(going_on));
     starts = __shfl_sync(ALL_LANES, starts, 0);
     if (outcome.goes_on) store_path(wave.survivors, (uint)starts + lanes_below(going_on), path);
     if (outcome.casts_shadow) {

@@ -9,7 +9,9 @@ struct Film {
     uint* non_finite;
 };
 
-FUNCTION u64* sums_of(const Film& film, uint pixel) { return film.sums + (u64)pixel * film.channels; }
+FUNCTION u64* sums_of(const Film& film, uint pixel) {
+    return film.sums + (u64)pixel * film.channels;
+}
 
 FUNCTION void add_fixed(u64* sum, float amount) {
     constexpr float LIMIT = (float)(1ull << CONTRIBUTION_BITS) * BELOW_ONE;

@@ -44,7 +44,8 @@ FUNCTION Answer bsdf_answer(const Scene& scene, const Question& q) {
     uint hit = trace<false>(scene, q.origin, q.direction);
     if (hit == NONE) return {{}, {}, 0.0f, NONE};
     const Material& material = material_at(scene, triangle_at(scene, hit).material);
-    Bsdf bsdf = bsdf_at(scene, surface_at(scene, hit, q.origin, q.direction), material, -q.direction);
+    Bsdf bsdf =
+        bsdf_at(scene, surface_at(scene, hit, q.origin, q.direction), material, -q.direction);
     if (q.topic == BSDF_VALUE) {
         Scattering scattering = evaluate_bsdf(scene, bsdf, q.other);
         return {bsdf.normal, scattering.value, scattering.pdf, 0};
@@ -53,9 +54,11 @@ FUNCTION Answer bsdf_answer(const Scene& scene, const Question& q) {
     return {sample.direction, sample.weight, sample.pdf, 0};
 }
 
-// Light at `origin`, on a surface with normal `other` (or zero): sampled, or found along `direction`.
+// Light at `origin`, on a surface with normal `other` (or zero): sampled, or found along
+// `direction`.
 FUNCTION Answer light_answer(const Scene& scene, const Question& q) {
-    Receiver receiver = receiver_at(q.origin, length_squared(q.other) > 0 ? pack_direction(q.other) : 0);
+    Receiver receiver =
+        receiver_at(q.origin, length_squared(q.other) > 0 ? pack_direction(q.other) : 0);
     if (q.topic == LIGHT_SAMPLE) {
         LightSample sample = sample_lights(scene, receiver, {q.u.x, q.u.y});
         return {sample.direction, sample.weight, sample.pdf, 0};
@@ -75,13 +78,16 @@ FUNCTION Answer light_answer(const Scene& scene, const Question& q) {
 
 Answer inspect(const Scene& scene, const Question& q) {
     if (q.topic == TREE_HIT) return hit_answer(scene, trace<false>(scene, q.origin, q.direction));
-    if (q.topic == BRUTE_FORCE_HIT) return hit_answer(scene, brute_force(scene, q.origin, q.direction));
+    if (q.topic == BRUTE_FORCE_HIT)
+        return hit_answer(scene, brute_force(scene, q.origin, q.direction));
     if (q.topic == BSDF_SAMPLE || q.topic == BSDF_VALUE) return bsdf_answer(scene, q);
     if (q.topic == LIGHT_SAMPLE || q.topic == LIGHT_PDF) return light_answer(scene, q);
     if (q.topic == SCALAR_FUNCTIONS) {
         Angle angle = angle_of_turns(q.u.x);
         return {{angle.cosine, angle.sine, arc_tangent(q.u.y, q.u.x)},
-                {logarithm(q.u.z), decay(q.u.z), 0.0f}, 0.0f, 0};
+                {logarithm(q.u.z), decay(q.u.z), 0.0f},
+                0.0f,
+                0};
     }
     Vec2 pair = q.topic == RANDOM_PAIR ? sample_pair((uint)q.u.x, (uint)q.u.y, (uint)q.u.z)
                                        : sample_filter(true, {q.u.x, q.u.y});

@@ -33,7 +33,8 @@ struct ShadowRay {
 enum Pair : uint { FILTER_PAIR, LENS_PAIR, LIGHT_PAIR, MATERIAL_PAIR, PAIRS_PER_BOUNCE = 2 };
 
 FUNCTION Vec2 random_pair(const Path& path, Pair pair) {
-    return sample_pair(path.pixel_seed, sample_of(path), pair + PAIRS_PER_BOUNCE * bounces_of(path));
+    return sample_pair(path.pixel_seed, sample_of(path),
+                       pair + PAIRS_PER_BOUNCE * bounces_of(path));
 }
 
 // Path `turn` of the patch's pixel `index`.
@@ -191,7 +192,8 @@ FUNCTION Outcome advance(const Scene& scene, const Sampling& sampling, const Fil
     const Triangle& triangle = triangle_at(scene, hit);
     Surface surface = surface_at(scene, hit, path.origin, path.direction);
     if (path.progress & CENTER_RAY) {
-        add_to(sums + sampling.center_channel, bits_of(surface.distance * scene.header.unit_length));
+        add_to(sums + sampling.center_channel,
+               bits_of(surface.distance * scene.header.unit_length));
         add_to(sums + sampling.center_channel + 1, object_of(scene, triangle.id));
         return {};
     }
@@ -199,7 +201,8 @@ FUNCTION Outcome advance(const Scene& scene, const Sampling& sampling, const Fil
     path.throughput = path.throughput * transmittance(scene, path.medium, surface.distance);
     if (USES(scene, FEATURE_EMITTERS) && triangle.emitter != NONE) {
         Vec3 emitted = emitted_light(scene, sampling, path, surface, material, triangle.emitter);
-        add_radiance(scene, film, path.pixel, clamped(sampling, path.throughput * emitted, bounces));
+        add_radiance(scene, film, path.pixel,
+                     clamped(sampling, path.throughput * emitted, bounces));
     }
     if (bounces > 0 && bounces == sampling.max_bounces) return {};
 
@@ -209,7 +212,8 @@ FUNCTION Outcome advance(const Scene& scene, const Sampling& sampling, const Fil
     Outcome outcome = {};
     if (USES(scene, NEARBY_LIGHTS | DISTANT_LIGHTS) && has_rough_lobes(scene, bsdf)) {
         bool one_sided = !transmits(scene, bsdf) && !has_coat(scene, bsdf);
-        if (USES(scene, NEARBY_LIGHTS)) path.packed_normal = one_sided ? pack_direction(bsdf.normal) : 0;
+        if (USES(scene, NEARBY_LIGHTS))
+            path.packed_normal = one_sided ? pack_direction(bsdf.normal) : 0;
         outcome.casts_shadow = connect_to_light(scene, sampling, path, surface, bsdf, shadow);
     }
     outcome.goes_on = scatter(scene, film, path, surface, bsdf);

@@ -82,7 +82,8 @@ FUNCTION uint pack_direction(Vec3 d) {
     Vec3 p = d / sum_of(absolute(d));
     float x = p.z >= 0.0f ? p.x : (1.0f - absolute(p.y)) * (p.x < 0.0f ? -1.0f : 1.0f);
     float y = p.z >= 0.0f ? p.y : (1.0f - absolute(p.x)) * (p.y < 0.0f ? -1.0f : 1.0f);
-    return (uint)multiply_add(x, 32767.0f, 32768.5f) | (uint)multiply_add(y, 32767.0f, 32768.5f) << 16;
+    return (uint)multiply_add(x, 32767.0f, 32768.5f) | (uint)multiply_add(y, 32767.0f, 32768.5f)
+                                                           << 16;
 }
 
 // Not of unit length.

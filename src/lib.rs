@@ -4,9 +4,12 @@
 mod error;
 mod film;
 mod import;
+mod layout;
 mod report;
 mod scene;
+mod settings;
 mod study;
+mod tile;
 
 pub use error::Error;
 #[cfg(fuzzing)]

@@ -31,10 +31,10 @@ FUNCTION void interpolate_normals(const Scene& scene, Surface& surface) {
     float side = dot(normal, surface.face_normal) < 0.0f ? -1.0f : 1.0f;
     surface.normal = normalize_or(normal * side, surface.face_normal);
     // Hanika, "Hacking the Shadow Terminator", 2021.
-    surface.bulge = weighted_sum(rise_to_tangent_plane(surface.position, surface.corners.a, a * side),
-                                 rise_to_tangent_plane(surface.position, surface.corners.b, b * side),
-                                 rise_to_tangent_plane(surface.position, surface.corners.c, c * side),
-                                 surface.weights);
+    surface.bulge = weighted_sum(
+        rise_to_tangent_plane(surface.position, surface.corners.a, a * side),
+        rise_to_tangent_plane(surface.position, surface.corners.b, b * side),
+        rise_to_tangent_plane(surface.position, surface.corners.c, c * side), surface.weights);
 }
 
 FUNCTION Surface surface_at(const Scene& scene, uint triangle, Vec3 origin, Vec3 direction) {

@@ -1,9 +1,9 @@
 // Steps of a walk through the compressed 8-wide BVH (after Ylitie, Karras and Laine, 2017).
 //
 // The hit does not depend on the order of the steps or on the box test's rounding. A computed hit
-// lies within a few roundings of |vertex| + |origin| of its triangle. The builder pads boxes for the
-// first term and a ray pads them for the second, so no box that holds a closer or equally close hit
-// is skipped. Ties go to the lower input id.
+// lies within a few roundings of |vertex| + |origin| of its triangle. The builder pads boxes for
+// the first term and a ray pads them for the second, so no box that holds a closer or equally close
+// hit is skipped. Ties go to the lower input id.
 #pragma once
 #include "geometry/triangle.h"
 #include "material/opacity.h"
@@ -45,9 +45,10 @@ struct Slabs {
 
 FUNCTION Slabs slabs_of(const NodeWords& node, const Ray& ray) {
     Vec3 corner = vec3(node.head);
-    return {slab_of(corner.x, float_of(node.head.w), ray.origin.x, ray.inverse.x, ray.padding),
-            slab_of(corner.y, float_of(node.head.w << 16), ray.origin.y, ray.inverse.y, ray.padding),
-            slab_of(corner.z, float_of(node.links.w), ray.origin.z, ray.inverse.z, ray.padding)};
+    return {
+        slab_of(corner.x, float_of(node.head.w), ray.origin.x, ray.inverse.x, ray.padding),
+        slab_of(corner.y, float_of(node.head.w << 16), ray.origin.y, ray.inverse.y, ray.padding),
+        slab_of(corner.z, float_of(node.links.w), ray.origin.z, ray.inverse.z, ray.padding)};
 }
 
 FUNCTION float finite_inverse(float x) { return absolute(x) > 1e-24f ? 1.0f / x : 1e24f; }
@@ -60,7 +61,8 @@ FUNCTION Ray ray_from(Vec3 origin, Vec3 direction) {
                    finite_inverse(direction.z)};
     ray.padding = PADDING * largest(absolute(origin));
     ray.shear = shear_of(origin, direction);
-    uint sides = (ray.inverse.x < 0.0f ? 0xaau : 0x55u) | (ray.inverse.y < 0.0f ? 0xcc00u : 0x3300u) |
+    uint sides = (ray.inverse.x < 0.0f ? 0xaau : 0x55u) |
+                 (ray.inverse.y < 0.0f ? 0xcc00u : 0x3300u) |
                  (ray.inverse.z < 0.0f ? 0xf00000u : 0x0f0000u);
     uint longest = ray.shear.row_z / 2;
     ray.near_sides = sides >> longest | sides << (24 - longest);
@@ -112,7 +114,8 @@ FUNCTION void visit_node(const Scene& scene, const Ray& ray, Walk& walk, Stack& 
 }
 
 // Tests one pending triangle. With ANY_HIT, the walk ends at the first one that is hit.
-template <bool ANY_HIT> FUNCTION void visit_triangle(const Scene& scene, const Ray& ray, Walk& walk) {
+template <bool ANY_HIT>
+FUNCTION void visit_triangle(const Scene& scene, const Ray& ray, Walk& walk) {
     uint lower = walk.pending_triangles - 1;
     uint index =
         walk.first_triangle + count_bits(walk.all_triangles & lower & ~walk.pending_triangles);
@@ -126,7 +129,8 @@ template <bool ANY_HIT> FUNCTION void visit_triangle(const Scene& scene, const R
         triangle.id >= triangle_at(scene, walk.triangle).id)
         return;
     if (USES(scene, FEATURE_ALPHA) && (triangle.material & TRIANGLE_HAS_ALPHA) &&
-        unit_float(hash(ray.alpha_seed, triangle.id)) >= opacity(scene, index, weights_of(crossing)))
+        unit_float(hash(ray.alpha_seed, triangle.id)) >=
+            opacity(scene, index, weights_of(crossing)))
         return;
     walk.distance = distance;
     walk.triangle = index;

@@ -81,13 +81,16 @@ FUNCTION LightSample sample_emitter(const Scene& scene, uint index, Vec3 from, V
         sample.direction = toward / distance;
         sample.pdf = pdf_by_area(front, sample.direction, distance);
     }
-    if (!(distance > 0.0f && distance < BEYOND_THE_SCENE && sample.pdf > 1e-20f && sample.pdf < FAR_AWAY))
+    if (!(distance > 0.0f && distance < BEYOND_THE_SCENE && sample.pdf > 1e-20f &&
+          sample.pdf < FAR_AWAY))
         return no_light();
 
     // The shadow ray stops short by the rounding of the light's corners and of its own length.
     constexpr float ROUNDINGS = 16.0f / 16777216;
-    Vec3 normal = front * ((height > 0.0f ? 1.0f : -1.0f) * rough_inverse_root(length_squared(front)));
-    float margin = multiply_add(ROUNDINGS, distance + largest(absolute(from)), clearance(corners, normal));
+    Vec3 normal =
+        front * ((height > 0.0f ? 1.0f : -1.0f) * rough_inverse_root(length_squared(front)));
+    float margin =
+        multiply_add(ROUNDINGS, distance + largest(absolute(from)), clearance(corners, normal));
     sample.reach = multiply_add(sample.direction, distance, normal * margin);
     sample.weight = emission_at(scene, material, index, weights) / sample.pdf;
     if (USES(scene, FEATURE_ALPHA) && (triangle.material & TRIANGLE_HAS_ALPHA))

@@ -9,7 +9,8 @@ FUNCTION LightSample sample_lamp(const Lamp& lamp, Vec3 from) {
     float squared = length_squared(reach);
     if (!(squared > 1e-24f)) return no_light();
     Vec3 direction = reach / square_root(squared);
-    float cone = multiply_add(-dot(direction, vec3(lamp.direction)), lamp.cone_scale, lamp.cone_offset);
+    float cone =
+        multiply_add(-dot(direction, vec3(lamp.direction)), lamp.cone_scale, lamp.cone_offset);
     // Stop short, so that a lamp placed on a ceiling still shines.
     return {direction, reach * 0.9999f,
             vec3(lamp.intensity) * (square(saturate_unit(cone)) / squared), 0.0f};

@@ -21,7 +21,8 @@ FUNCTION Receiver receiver_at(Vec3 position, uint packed_normal) {
 FUNCTION float importance(const LightNode& node, const Receiver& receiver) {
     Vec3 toward = vec3(node.center) - receiver.position, half = vec3(node.half_size);
     Vec3 axis = vec3(node.axis);
-    float inverse = rough_inverse_root(maximum(length_squared(toward), length_squared(half) + 1e-24f));
+    float inverse =
+        rough_inverse_root(maximum(length_squared(toward), length_squared(half) + 1e-24f));
     float received = dot(receiver.normal, toward) + dot(absolute(receiver.normal), half);
     float emitted = dot(absolute(axis), half) - dot(axis, toward) + node.spread * sum_of(half);
     return node.power * square(inverse) *

@@ -26,10 +26,14 @@ FUNCTION Vec3 normal_map_at(const Scene& scene, const Texture& texture, Vec2 pla
 FUNCTION Vec3 bump_map_at(const Scene& scene, const Texture& texture, Vec2 place) {
     constexpr float HEIGHT_IN_IMAGE_WIDTHS = 0.01f;
     float half_x = 0.5f / (float)texture.width, half_y = 0.5f / (float)texture.height;
-    float left = channel_of(texture, filter_rare_texels(scene, texture, {place.x - half_x, place.y}));
-    float right = channel_of(texture, filter_rare_texels(scene, texture, {place.x + half_x, place.y}));
-    float above = channel_of(texture, filter_rare_texels(scene, texture, {place.x, place.y - half_y}));
-    float below = channel_of(texture, filter_rare_texels(scene, texture, {place.x, place.y + half_y}));
+    float left =
+        channel_of(texture, filter_rare_texels(scene, texture, {place.x - half_x, place.y}));
+    float right =
+        channel_of(texture, filter_rare_texels(scene, texture, {place.x + half_x, place.y}));
+    float above =
+        channel_of(texture, filter_rare_texels(scene, texture, {place.x, place.y - half_y}));
+    float below =
+        channel_of(texture, filter_rare_texels(scene, texture, {place.x, place.y + half_y}));
     float scale = texture.strength * HEIGHT_IN_IMAGE_WIDTHS * (float)texture.width;
     return {(left - right) * scale, (below - above) * scale, 1.0f};
 }

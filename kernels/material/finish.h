@@ -3,7 +3,8 @@
 #include "material/bumps.h"
 #include "material/principled.h"
 
-FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material& material, Vec3 wo) {
+FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material& material,
+                      Vec3 wo) {
     Vec2 uv = surface.uv;
     Vec3 color = vec3(material.base_color) * color_factor(scene, material, SLOT_BASE_COLOR, uv) *
                  color_at(scene, surface.triangle, surface.weights).rgb;
@@ -24,7 +25,8 @@ FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material
     finish.metallic = material.metallic * value_factor(scene, material, SLOT_METALLIC, uv);
     finish.roughness = material.roughness * value_factor(scene, material, SLOT_ROUGHNESS, uv);
     finish.specular = material.specular * value_factor(scene, material, SLOT_SPECULAR, uv);
-    finish.transmission = material.transmission * value_factor(scene, material, SLOT_TRANSMISSION, uv);
+    finish.transmission =
+        material.transmission * value_factor(scene, material, SLOT_TRANSMISSION, uv);
     finish.ior = material.ior;
     finish.flags = material.flags;
     finish.glass_table = material.glass_table;
@@ -32,14 +34,16 @@ FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material
     finish.normal = normal;
     if (USES(scene, FEATURE_CLEARCOAT) && material.clearcoat > 0.0f) {
         finish.clearcoat = material.clearcoat * value_factor(scene, material, SLOT_CLEARCOAT, uv);
-        finish.clearcoat_roughness =
-            material.clearcoat_roughness * value_factor(scene, material, SLOT_CLEARCOAT_ROUGHNESS, uv);
-        finish.coat_normal = facing(mapped_normal(scene, surface, material, SLOT_CLEARCOAT_NORMAL), wo);
+        finish.clearcoat_roughness = material.clearcoat_roughness *
+                                     value_factor(scene, material, SLOT_CLEARCOAT_ROUGHNESS, uv);
+        finish.coat_normal =
+            facing(mapped_normal(scene, surface, material, SLOT_CLEARCOAT_NORMAL), wo);
     }
     return principled(scene, finish, wo);
 }
 
-FUNCTION Vec3 emission_at(const Scene& scene, const Material& material, uint triangle, Vec3 weights) {
+FUNCTION Vec3 emission_at(const Scene& scene, const Material& material, uint triangle,
+                          Vec3 weights) {
     if (!USES(scene, FEATURE_EMISSION_TEXTURES)) return vec3(material.emission);
     return vec3(material.emission) *
            color_factor(scene, material, SLOT_EMISSION, uv_at(scene, triangle, weights));

@@ -42,7 +42,8 @@ FUNCTION Bsdf lambert(Vec3 color, Vec3 normal, Vec3 wo) {
 // Returns the share of the light that reaches the layers below.
 FUNCTION float add_coat(const Scene& scene, const Finish& finish, Bsdf& bsdf) {
     if (!USES(scene, FEATURE_CLEARCOAT) || !(finish.clearcoat > 0.0f)) return 1.0f;
-    Vec2 split = reflection_albedo(scene, finish.clearcoat_roughness, dot(finish.coat_normal, bsdf.wo));
+    Vec2 split =
+        reflection_albedo(scene, finish.clearcoat_roughness, dot(finish.coat_normal, bsdf.wo));
     bsdf.coat = finish.clearcoat;
     bsdf.coat_normal = finish.coat_normal;
     bsdf.coat_alpha = alpha_of(finish.clearcoat_roughness);
@@ -54,12 +55,14 @@ FUNCTION void add_glass(const Scene& scene, const Finish& finish, float share, B
     bsdf.eta = finish.is_front ? finish.ior : 1.0f / finish.ior;
     bsdf.glass = bsdf.chances[GLASS] = share;
     if (bsdf.alpha > 0.0f) {
-        Vec2 kept = look_up_albedo(scene, finish.glass_table, finish.roughness, dot(bsdf.normal, bsdf.wo));
+        Vec2 kept =
+            look_up_albedo(scene, finish.glass_table, finish.roughness, dot(bsdf.normal, bsdf.wo));
         bsdf.glass /= finish.is_front ? kept.x : kept.y;
     }
     // Light is tinted on its way in and again on its way out.
     Vec3 color = finish.base_color;
-    bsdf.glass_tint = Vec3{safe_root(color.x), safe_root(color.y), safe_root(color.z)} / square(bsdf.eta);
+    bsdf.glass_tint =
+        Vec3{safe_root(color.x), safe_root(color.y), safe_root(color.z)} / square(bsdf.eta);
 }
 
 FUNCTION Bsdf principled(const Scene& scene, const Finish& finish, Vec3 wo) {
@@ -76,7 +79,8 @@ FUNCTION Bsdf principled(const Scene& scene, const Finish& finish, Vec3 wo) {
 
     Vec2 split = reflection_albedo(scene, finish.roughness, dot(finish.normal, wo));
     float regained = 1.0f / (split.x + split.y) - 1.0f;
-    Vec3 reflectance = minimum(finish.specular_color * square((finish.ior - 1.0f) / (finish.ior + 1.0f)), 1.0f);
+    Vec3 reflectance =
+        minimum(finish.specular_color * square((finish.ior - 1.0f) / (finish.ior + 1.0f)), 1.0f);
     Vec3 layer = multiply_add(reflectance, regained, splat(1.0f)) * finish.specular;
     Vec3 metal_gain = multiply_add(finish.base_color, regained, splat(1.0f)) * metal;
     bsdf.head_on = multiply_add(layer * reflectance, layered, metal_gain * finish.base_color);
@@ -140,8 +144,8 @@ FUNCTION Scattering evaluate_bsdf(const Scene& scene, const Bsdf& bsdf, Vec3 wi)
     if (bsdf.alpha > 0.0f) {
         // A thin sheet transmits the mirror image of what it would reflect.
         bool through = has_thin(scene, bsdf) && cosine < 0.0f;
-        Reflection lobe = rough_reflection(bsdf.normal, bsdf.wo,
-                                           through ? across_surface(wi, bsdf.normal) : wi, bsdf.alpha);
+        Reflection lobe = rough_reflection(
+            bsdf.normal, bsdf.wo, through ? across_surface(wi, bsdf.normal) : wi, bsdf.alpha);
         add_lobe(sum, through ? bsdf.thin : mix(bsdf.head_on, bsdf.grazing, lobe.grazing_weight),
                  lobe.value, through ? bsdf.chances[THIN] : bsdf.chances[SPECULAR], lobe.pdf);
         if (has_glass(scene, bsdf)) {
@@ -152,8 +156,8 @@ FUNCTION Scattering evaluate_bsdf(const Scene& scene, const Bsdf& bsdf, Vec3 wi)
     }
     if (has_coat(scene, bsdf) && bsdf.coat_alpha > 0.0f) {
         Reflection lobe = rough_reflection(bsdf.coat_normal, bsdf.wo, wi, bsdf.coat_alpha);
-        add_lobe(sum, splat(bsdf.coat * mix(COAT_REFLECTANCE, 1.0f, lobe.grazing_weight)), lobe.value,
-                 bsdf.chances[COAT], lobe.pdf);
+        add_lobe(sum, splat(bsdf.coat * mix(COAT_REFLECTANCE, 1.0f, lobe.grazing_weight)),
+                 lobe.value, bsdf.chances[COAT], lobe.pdf);
     }
     return sum;
 }

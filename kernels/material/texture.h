@@ -40,7 +40,9 @@ FUNCTION Rgba texel_at(const Scene& scene, const Texture& texture, uint x, uint 
     return {{linear[red], linear[green], linear[blue]}, alpha};
 }
 
-FUNCTION Rgba mix(Rgba a, Rgba b, float t) { return {mix(a.rgb, b.rgb, t), mix(a.alpha, b.alpha, t)}; }
+FUNCTION Rgba mix(Rgba a, Rgba b, float t) {
+    return {mix(a.rgb, b.rgb, t), mix(a.alpha, b.alpha, t)};
+}
 
 // `place` is in the image's own coordinates, from 0 to 1.
 FUNCTION Rgba filter_texels(const Scene& scene, const Texture& texture, Vec2 place) {
@@ -80,5 +82,6 @@ FUNCTION Vec3 color_factor(const Scene& scene, const Material& material, uint sl
 FUNCTION float value_factor(const Scene& scene, const Material& material, uint slot, Vec2 uv) {
     if (!USES(scene, FEATURE_DATA_TEXTURES) || material.textures[slot] == NONE) return 1.0f;
     const Texture& texture = texture_at(scene, material.textures[slot]);
-    return saturate_unit(channel_of(texture, filter_rare_texels(scene, texture, place_in(texture, uv))));
+    return saturate_unit(
+        channel_of(texture, filter_rare_texels(scene, texture, place_in(texture, uv))));
 }

@@ -1,0 +1,127 @@
+//! The settings that, with the scene and a camera, decide every bit of a picture.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::layout::{self, NONE, Sampling};
+use crate::tile::Tile;
+
+pub(crate) const MAX_SIDE: u32 = u16::MAX as u32;
+pub(crate) const MAX_PIXELS: u64 = 1 << 30;
+pub(crate) const MAX_SPP: u32 = 1 << layout::SAMPLE_BITS;
+pub(crate) const MAX_BOUNCES: u32 = (1 << layout::BOUNCE_BITS) - 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Filter {
+    Box,
+    #[default]
+    Gaussian,
+}
+
+/// How light is found. All three reach the same mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Strategy {
+    #[default]
+    Both,
+    Lights,
+    Materials,
+}
+
+/// What a picture holds beside its colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Layers {
+    /// With it, the environment is not seen directly.
+    pub alpha: bool,
+    pub albedo: bool,
+    pub normal: bool,
+    pub depth: bool,
+    pub object_id: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub size: [u32; 2],
+    /// The part of the frame to render. The picture has its size.
+    pub crop: Option<Tile>,
+    pub spp: u32,
+    pub seed: u64,
+    pub max_bounces: u32,
+    pub filter: Filter,
+    pub strategy: Strategy,
+    /// The most that light which bounced more than once may add to a sample.
+    pub clamp: Option<f32>,
+    pub layers: Layers,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            size: [1280, 720],
+            crop: None,
+            spp: 128,
+            seed: 0,
+            max_bounces: 16,
+            filter: Filter::default(),
+            strategy: Strategy::default(),
+            clamp: None,
+            layers: Layers::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// The pixels to render.
+    pub fn area(&self) -> Tile {
+        self.crop.unwrap_or(Tile { x: 0, y: 0, width: self.size[0], height: self.size[1] })
+    }
+
+    /// Refuses what the kernels cannot hold.
+    pub fn check(&self) -> Result<()> {
+        let ([width, height], area) = (self.size, self.area());
+        let fits = |start: u32, length: u32, whole: u32| {
+            length > 0 && u64::from(start) + u64::from(length) <= whole.into()
+        };
+        let fault = if self.size.iter().any(|side| !(1..=MAX_SIDE).contains(side)) {
+            format!("the size {width}x{height} must have sides from 1 to {MAX_SIDE}")
+        } else if !fits(area.x, area.width, width) || !fits(area.y, area.height, height) {
+            format!("the crop must hold a pixel and lie within the {width}x{height} frame")
+        } else if area.pixel_count() > MAX_PIXELS {
+            format!("the size {width}x{height} is over {MAX_PIXELS} pixels; crop it into parts")
+        } else if !(1..=MAX_SPP).contains(&self.spp) {
+            format!("samples per pixel must be from 1 to {MAX_SPP}")
+        } else if self.max_bounces > MAX_BOUNCES {
+            format!("the bounce limit must be at most {MAX_BOUNCES}")
+        } else if self.clamp.is_some_and(|clamp| !(clamp > 0.0 && clamp.is_finite())) {
+            "the clamp must be above 0".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Input(fault))
+    }
+
+    pub fn sampling(&self) -> Sampling {
+        let mut channels = 3;
+        let mut place = |wanted: bool, count: u32| {
+            channels += if wanted { count } else { 0 };
+            if wanted { channels - count } else { NONE }
+        };
+        Sampling {
+            width: self.size[0],
+            height: self.size[1],
+            seed: [self.seed as u32, (self.seed >> 32) as u32],
+            max_bounces: self.max_bounces,
+            gaussian_filter: (self.filter == Filter::Gaussian).into(),
+            strategy: match self.strategy {
+                Strategy::Both => layout::STRATEGY_BOTH,
+                Strategy::Lights => layout::STRATEGY_LIGHTS,
+                Strategy::Materials => layout::STRATEGY_MATERIALS,
+            },
+            clamp: self.clamp.unwrap_or(0.0),
+            alpha_channel: place(self.layers.alpha, 1),
+            albedo_channel: place(self.layers.albedo, 3),
+            normal_channel: place(self.layers.normal, 3),
+            center_channel: place(self.layers.depth || self.layers.object_id, 2),
+            channels,
+        }
+    }
+}

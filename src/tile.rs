@@ -1,0 +1,63 @@
+//! Rectangles of pixels, and the units of work made of them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// A rectangle of a frame's pixels, counted from the top left corner.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tile {
+    pub x: u32,
+    pub y: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Tile {
+    pub fn pixel_count(&self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+}
+
+/// An area cut into square tiles, row by row. Those on the right and bottom edges may be smaller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Grid {
+    pub area: Tile,
+    pub side: u32,
+}
+
+impl Grid {
+    pub fn columns(&self) -> u32 {
+        self.area.width.div_ceil(self.side)
+    }
+
+    pub fn tile_count(&self) -> u32 {
+        self.columns() * self.area.height.div_ceil(self.side)
+    }
+
+    pub fn tile(&self, index: u32) -> Tile {
+        let (x, y) = (index % self.columns() * self.side, index / self.columns() * self.side);
+        Tile {
+            x: self.area.x + x,
+            y: self.area.y + y,
+            width: self.side.min(self.area.width - x),
+            height: self.side.min(self.area.height - y),
+        }
+    }
+}
+
+/// Some samples of every pixel of one tile.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Task {
+    /// Index into the job's frames.
+    pub frame: u32,
+    /// Index into the job's grid.
+    pub tile: u32,
+    pub samples: Range<u32>,
+}
+
+impl Task {
+    pub fn sample_count(&self, grid: &Grid) -> u64 {
+        grid.tile(self.tile).pixel_count() * self.samples.len() as u64
+    }
+}
