@@ -1,0 +1,31 @@
+"""What both renderers are asked to render."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MAX_BOUNCES = 8
+
+# Named figures of one measurement.
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    scene: Path
+    # The camera's `eye`, `target` and vertical `fov`.
+    view: dict[str, Any]
+    size: str
+    spp: int
+    device: str
+    # Each has its own seed. The fastest gives the time, and the first two the noise.
+    repeats: int
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        width, height = map(int, self.size.split("x"))
+        return width, height
+
+    @property
+    def samples(self) -> int:
+        return self.sides[0] * self.sides[1] * self.spp

@@ -1,0 +1,70 @@
+"""Measures Mitsuba 3. Its times are of warm, synchronised renders: no loading, no compiling."""
+
+import subprocess
+import sys
+import time
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import mitsuba_scene
+import numpy as np
+from job import Figures, Job
+from pictures import Picture, noise
+
+TIME_IMPORT = """
+import sys, time
+start = time.perf_counter()
+import mitsuba
+mitsuba.set_variant(sys.argv[1])
+print(time.perf_counter() - start)
+"""
+
+
+def use(variant: str) -> None:
+    mi.set_variant(variant)
+    mi.set_log_level(mi.LogLevel.Error)
+
+
+def render(scene: Any, sensor: Any, seed: int) -> tuple[float, Picture]:
+    start = time.perf_counter()
+    image = mi.render(scene, sensor=sensor, seed=seed)
+    dr.eval(image)
+    dr.sync_thread()
+    return time.perf_counter() - start, np.array(image)
+
+
+def speed(job: Job, variants: list[str], samplers: list[str]) -> Figures:
+    model = mitsuba_scene.read_obj(job.scene)
+    measured = {}
+    for variant in variants:
+        use(variant)
+        scene = mi.load_dict(mitsuba_scene.scene(model))
+        for sampler in samplers:
+            sensor = mi.load_dict(mitsuba_scene.sensor(job, sampler))
+            renders = [render(scene, sensor, seed) for seed in range(job.repeats)]
+            measured[f"{sampler} ({variant})"] = {
+                "seconds": min(seconds for seconds, _ in renders),
+                "noise": noise(renders[0][1], renders[1][1]),
+                "mean": float(renders[0][1].mean()),
+            }
+    return {"samplers": measured, "version": mi.__version__}
+
+
+def process(job: Job, variant: str) -> Figures:
+    """Its import, the time its `obj` plugin takes to load the file, and a warm render."""
+    command = [sys.executable, "-c", TIME_IMPORT, variant]
+    import_seconds = min(float(subprocess.check_output(command)) for _ in range(job.repeats))
+    use(variant)
+    loads = []
+    for _ in range(job.repeats):
+        start = time.perf_counter()
+        mi.load_dict({"type": "scene", "model": {"type": "obj", "filename": str(job.scene)}})
+        dr.sync_thread()
+        loads.append(time.perf_counter() - start)
+    [rendered] = speed(job, [variant], ["independent"])["samplers"].values()
+    return {
+        "seconds": import_seconds + min(loads) + rendered["seconds"],
+        "import_seconds": import_seconds,
+        "load_seconds": min(loads),
+    }
