@@ -1,6 +1,7 @@
 //! A distributed GPU path tracer.
 #![allow(dead_code, unused_imports)]
 
+mod cli;
 mod error;
 mod film;
 mod import;

@@ -6,10 +6,10 @@ pub(super) const TRIANGLES: u64 = 1_000_000_000;
 pub(super) const VERTICES: u64 = 3_000_000_000;
 /// Placed copies of glTF primitives, in one file.
 pub(super) const INSTANCES: u64 = 10_000_000;
-pub(super) const FRAMES: u64 = 1_000_000;
+pub(crate) const FRAMES: u64 = 1_000_000;
 pub(super) const POLYGON_CORNERS: usize = 100_000;
 /// Past this, areas overflow `f32`.
-pub(super) const COORDINATE: f32 = 1e15;
+pub(crate) const COORDINATE: f32 = 1e15;
 pub(super) const IMAGE_SIDE: u32 = 65_536;
 /// Of one decoded image.
 pub(super) const IMAGE_BYTES: u64 = 8 << 30;

@@ -4,7 +4,7 @@ mod compose;
 mod geometry;
 mod gltf;
 mod images;
-mod limits;
+pub(crate) mod limits;
 mod log;
 mod mtl;
 mod obj;
@@ -41,25 +41,25 @@ pub(crate) struct Loaded {
     pub warnings: Vec<String>,
     /// Every file that was read, side files included.
     pub files: Vec<PathBuf>,
-    /// From a scene file.
+}
+
+/// What scene files say that needs no mesh.
+#[derive(Default)]
+pub(crate) struct Preamble {
+    pub settings: Vec<Setting>,
     pub up: Option<DVec3>,
-    /// From a scene file.
     pub key_frames: Vec<KeyFrame>,
 }
 
 /// Reads the files at `paths` as one scene.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
     let mut log = Log::default();
-    let (mut parts, mut up, mut key_frames) = (Vec::new(), None, Vec::new());
+    let mut parts = Vec::new();
     for path in paths {
         if is_scene_file(path) {
             log.read(path);
             let file = open_scene_file(path)?;
-            let (scene, keys) =
-                file.build(&mut log).map_err(|fault| Error::in_file(path, fault))?;
-            parts.push(scene);
-            up = up.or(file.up());
-            key_frames.extend(keys);
+            parts.push(file.build(&mut log).map_err(|fault| Error::in_file(path, fault))?);
         } else {
             parts.push(model(path, &mut log)?);
         }
@@ -70,16 +70,19 @@ pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
     if let (0, Some(path)) = (triangles, paths.first()) {
         return Err(Error::in_file(path, "it has no [[mesh]]; add one, or name a mesh after it"));
     }
-    Ok(Loaded { scene, warnings: log.warnings, files: log.files, up, key_frames })
+    Ok(Loaded { scene, warnings: log.warnings, files: log.files })
 }
 
-/// The render settings of the scene files among `paths`. No mesh is read.
-pub(crate) fn settings(paths: &[PathBuf]) -> Result<Vec<Setting>> {
-    let mut settings = Vec::new();
+/// Reads the scene files among `paths`, and none of their meshes.
+pub(crate) fn preamble(paths: &[PathBuf]) -> Result<Preamble> {
+    let mut preamble = Preamble::default();
     for path in paths.iter().filter(|path| is_scene_file(path)) {
-        settings.extend(open_scene_file(path)?.settings());
+        let file = open_scene_file(path)?;
+        preamble.settings.extend(file.settings());
+        preamble.up = preamble.up.or(file.up());
+        preamble.key_frames.extend(file.cameras().map_err(|fault| Error::in_file(path, fault))?.1);
     }
-    Ok(settings)
+    Ok(preamble)
 }
 
 fn is_scene_file(path: &Path) -> bool {

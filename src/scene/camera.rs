@@ -3,6 +3,9 @@
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
+/// For a camera that is placed without naming its field of view.
+pub(crate) const DEFAULT_FOV_DEGREES: f64 = 40.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Projection {
     /// The field of view is vertical.

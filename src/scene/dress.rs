@@ -48,13 +48,12 @@ pub(crate) fn dress(scene: &mut Scene, material: Option<&Material>, color: Optio
     if material.is_none() && color.is_none() {
         return;
     }
-    let is_lamp = |old: &Material| old.emits() && !old.textures.contains_key(&Slot::Emission);
     for mesh in &mut scene.meshes {
-        if !is_lamp(&scene.materials[mesh.material as usize]) {
+        if !scene.materials[mesh.material as usize].is_lamp() {
             mesh.colors = Vec::new();
         }
     }
-    for old in scene.materials.iter_mut().filter(|old| !is_lamp(old)) {
+    for old in scene.materials.iter_mut().filter(|old| !old.is_lamp()) {
         if let Some(material) = material {
             old.clone_from(material);
         }

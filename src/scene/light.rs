@@ -3,6 +3,9 @@
 use glam::{DVec3, Vec3};
 use image::Rgb32FImage;
 
+/// As seen from the Earth.
+pub(crate) const SUN_DIAMETER_DEGREES: f32 = 0.53;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Light {
     /// `intensity` is per steradian: at distance d, a surface facing it receives intensity / d².

@@ -139,4 +139,11 @@ impl Material {
     pub fn emits(&self) -> bool {
         self.emission.max_element() > 0.0
     }
+
+    /// Whether it is there to give light. An emission texture no brighter than a display is a
+    /// detail, such as a dial, on something that has to be lit.
+    pub fn is_lamp(&self) -> bool {
+        let painted = self.textures.contains_key(&Slot::Emission);
+        self.emission.max_element() > if painted { 1.0 } else { 0.0 }
+    }
 }

@@ -14,8 +14,8 @@ use glam::{DVec3, Vec2, Vec3};
 use image::DynamicImage;
 use rayon::prelude::*;
 
-pub(crate) use camera::{Camera, Projection};
-pub(crate) use light::{Environment, Light, Sky};
+pub(crate) use camera::{Camera, DEFAULT_FOV_DEGREES, Projection};
+pub(crate) use light::{Environment, Light, SUN_DIAMETER_DEGREES, Sky};
 pub(crate) use material::{AlphaMode, Material, Slot, Texture, Wrap};
 
 /// Triangles of one material, with every transform and instance already applied.
@@ -75,9 +75,9 @@ impl Scene {
             .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }
 
-    /// Whether anything but the environment shines.
+    /// Whether the scene brings lights or lamps. A glow painted on a model is neither.
     pub fn has_lights(&self) -> bool {
-        let emits = |mesh: &Mesh| self.materials[mesh.material as usize].emits();
+        let emits = |mesh: &Mesh| self.materials[mesh.material as usize].is_lamp();
         !self.lights.is_empty() || self.meshes.iter().any(|m| !m.triangles.is_empty() && emits(m))
     }
 }

@@ -15,7 +15,6 @@ use super::log::Log;
 use super::paths::Finder;
 use super::{compose, text};
 use crate::scene::Scene;
-use crate::scene::sequence::KeyFrame;
 
 /// The newest layout that this build reads. A file without `version` has the first.
 const VERSION: i64 = 1;
@@ -67,7 +66,7 @@ impl<'a> SceneFile<'a> {
         self.tables.up.map(|up| up.0)
     }
 
-    pub fn build(&self, log: &mut Log) -> Result<(Scene, Vec<KeyFrame>), String> {
+    pub fn build(&self, log: &mut Log) -> Result<Scene, String> {
         let mut finder = Finder::default();
         let (mut parts, images) = self.meshes(&mut finder, log)?;
         parts.extend(self.area_lights()?);
@@ -75,9 +74,8 @@ impl<'a> SceneFile<'a> {
         crate::scene::dress::drop_unused_images(&mut scene);
         scene.lights.extend(self.lights()?);
         scene.environment = self.environment(&mut finder, log)?.or(scene.environment);
-        let (cameras, key_frames) = self.cameras()?;
-        scene.cameras.splice(..0, cameras);
-        Ok((scene, key_frames))
+        scene.cameras.splice(..0, self.cameras()?.0);
+        Ok(scene)
     }
 
     fn fault(&self, span: Range<usize>, fault: impl std::fmt::Display) -> String {

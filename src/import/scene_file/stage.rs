@@ -12,11 +12,10 @@ use crate::import::log::Log;
 use crate::import::paths::Finder;
 use crate::scene::sequence::KeyFrame;
 use crate::scene::studio::studio;
-use crate::scene::{Camera, Environment, Light, Material, Mesh, Projection, Scene, Sky};
-
-const DEFAULT_FOV_DEGREES: f64 = 40.0;
-/// As seen from the Earth.
-const SUN_DIAMETER_DEGREES: f32 = 0.53;
+use crate::scene::{
+    Camera, DEFAULT_FOV_DEGREES, Environment, Light, Material, Mesh, Projection,
+    SUN_DIAMETER_DEGREES, Scene, Sky,
+};
 
 type NamedCameras = Vec<(String, Camera)>;
 
@@ -116,7 +115,7 @@ impl SceneFile<'_> {
 
     /// Named cameras take what they leave out from `[camera]`, and so does the first key frame.
     /// Later key frames take it from the one before.
-    pub(super) fn cameras(&self) -> Result<(NamedCameras, Vec<KeyFrame>), String> {
+    pub fn cameras(&self) -> Result<(NamedCameras, Vec<KeyFrame>), String> {
         let still = |table: &Spanned<schema::Camera>, base| match table.get_ref().frame {
             Some(_) => Err(self.fault(table.span(), "`frame` belongs in a [[key_frame]]")),
             None => self.camera(table, base),

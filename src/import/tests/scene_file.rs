@@ -78,7 +78,9 @@ fn lights_environment_cameras_and_settings_are_read() {
          [camera]\neye = [0, -5, 1]\nfov = 25\n[cameras.plan]\nheight = 3\n\
          [[key_frame]]\nframe = 0\naperture = 0.1\n[[key_frame]]\nframe = 9\neye = [5, 0, 1]\n"
     ));
-    let Loaded { scene, key_frames, up, files, .. } = folder.load("s.toml");
+    let Loaded { scene, files, .. } = folder.load("s.toml");
+    let crate::import::Preamble { mut settings, up, key_frames } =
+        crate::import::preamble(&[folder.path("s.toml")]).unwrap();
     assert_eq!(
         scene.lights,
         [Light::Point { position: dvec3(1.0, 2.0, 3.0), intensity: 5.0 * Vec3::X }]
@@ -103,7 +105,7 @@ fn lights_environment_cameras_and_settings_are_read() {
         (9, 0.1, main.projection)
     );
     assert_eq!(files.len(), 5);
-    let setting = crate::import::settings(&[folder.path("s.toml")]).unwrap().remove(0);
+    let setting = settings.remove(0);
     assert_eq!((setting.key.as_str(), setting.line, setting.value), ("spp", 4, 4.into()));
 }
 

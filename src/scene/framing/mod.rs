@@ -14,23 +14,35 @@ use room::Room;
 const OBJECT_FOV_DEGREES: f64 = 30.0;
 const OPENING_FOV_DEGREES: f64 = 40.0;
 const INDOOR_FOV_DEGREES: f64 = 55.0;
+/// The radius of a turn in a room, as a share of the way to what the camera looks at.
+const INDOOR_ORBIT: f64 = 0.02;
 /// How much of the frame an object fills.
 const FILL: f64 = 0.88;
 /// An emitter of no more triangles is a lamp that someone added, not part of the subject.
 const PANEL_TRIANGLES: usize = 12;
 
+/// What is known of a camera that is yet to be found.
+#[derive(Clone, Copy)]
+pub(crate) struct Wish {
+    pub aspect: f64,
+    pub up: DVec3,
+    pub fov_degrees: Option<f64>,
+    /// It will circle its target, and must keep its subject in view and stay clear of walls.
+    pub turning: bool,
+}
+
 /// A three-quarter view of an object, a view through the opening of a box that is lit from inside,
 /// or a view from within a closed room. Its numbers are short, so they print exactly.
-pub(crate) fn find_camera(
-    scene: &Scene,
-    aspect: f64,
-    up: DVec3,
-    fov_degrees: Option<f64>,
-) -> Camera {
+pub(crate) fn find_camera(scene: &Scene, wish: Wish) -> Camera {
+    let Wish { aspect, up, fov_degrees, turning } = wish;
+    let fit = if turning { fit_all_round } else { fit };
     let upright = Upright::new(up);
     let lens = |usual: f64| Lens { fov_degrees: fov_degrees.unwrap_or(usual), aspect };
     let (lens, [eye, target]) = match room::examine(scene, &upright, lens(INDOOR_FOV_DEGREES)) {
-        Some(Room::Closed { eye, target }) => (lens(INDOOR_FOV_DEGREES), [eye, target]),
+        Some(Room::Closed { eye, target }) => {
+            let target = if turning { eye.lerp(target, INDOOR_ORBIT) } else { target };
+            (lens(INDOOR_FOV_DEGREES), [eye, target])
+        }
         Some(Room::Open { outward }) => {
             let lens = lens(OPENING_FOV_DEGREES);
             (lens, fit(&Vec::from_iter(&scene.meshes), &upright, outward, lens, 1.0))
@@ -169,4 +181,33 @@ fn fit(meshes: &[&Mesh], upright: &Upright, back: DVec3, lens: Lens, fill: f64) 
     let distance =
         if distance - middle > 1e-9 * middle.abs() + 1e-30 { distance } else { middle + 1.0 };
     [axis + back * distance, axis + back * middle]
+}
+
+/// As [`fit`], for all that the meshes sweep as they turn. The target is on the axis of the turn.
+fn fit_all_round(
+    meshes: &[&Mesh],
+    upright: &Upright,
+    back: DVec3,
+    lens: Lens,
+    fill: f64,
+) -> [DVec3; 2] {
+    const SIDES: u32 = 96;
+    let [low, high] = upright.bounds(meshes);
+    let centre = (low + high) / 2.0;
+    let radius = (meshes.par_iter())
+        .flat_map(|mesh| (0..mesh.triangles.len()).into_par_iter().map(|t| mesh.corners(t)))
+        .flatten_iter()
+        .map(|corner| (upright.point(corner) - centre).with_y(0.0).length())
+        .reduce(|| 0.0, f64::max);
+    let mut drum = Mesh::default();
+    for side in 0..SIDES {
+        let (x, z) = libm::sincos(std::f64::consts::TAU * f64::from(side) / f64::from(SIDES));
+        let rim = centre + DVec3::new(x, 0.0, z) * radius;
+        let ends = [low.y, high.y].map(|y| (upright.to_scene * rim.with_y(y)).as_vec3());
+        drum.positions.extend(ends);
+        drum.triangles.push([2 * side, 2 * side + 1, 2 * side]);
+    }
+    let [eye, _] = fit(&[&drum], upright, back, lens, fill);
+    let level = back.with_y(0.0);
+    [eye, eye - back * (eye - centre).dot(level) / level.length_squared()]
 }

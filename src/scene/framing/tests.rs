@@ -32,6 +32,10 @@ fn cube(opening: DVec3, lamp: Option<DVec3>) -> Scene {
     }
 }
 
+fn still(aspect: f64, up: DVec3) -> Wish {
+    Wish { aspect, up, fov_degrees: None, turning: false }
+}
+
 /// How far toward the frame's edge the cube's corners reach.
 fn filled(camera: &Camera, centre: DVec3, aspect: f64) -> f64 {
     let Projection::Perspective { fov_degrees } = camera.projection else { panic!() };
@@ -52,7 +56,7 @@ fn an_object_is_framed_tightly_from_above_and_aside() {
         (0.5, DVec3::Z, DVec3::ZERO),
         (1.0, DVec3::NEG_Y, dvec3(4.2e6, 5.6e6, 300.0)),
     ] {
-        let camera = find_camera(&Scene { origin, ..cube(DVec3::ZERO, None) }, aspect, up, None);
+        let camera = find_camera(&Scene { origin, ..cube(DVec3::ZERO, None) }, still(aspect, up));
         assert!((filled(&camera, origin, aspect) - FILL).abs() < 0.005);
         let back = (camera.eye - camera.target).normalize();
         assert!(back.dot(up) > 0.2 && back.abs().min_element() > 0.2, "{back}");
@@ -67,18 +71,27 @@ fn an_object_is_framed_tightly_from_above_and_aside() {
 }
 
 #[test]
+fn an_object_stays_in_the_frame_through_a_whole_turn() {
+    let wish = Wish { turning: true, ..still(0.5, DVec3::Z) };
+    let camera = find_camera(&cube(DVec3::ZERO, None), wish);
+    let turn = crate::scene::sequence::turntable(&camera, camera.target, wish.up, 90);
+    let most = turn.iter().map(|camera| filled(camera, DVec3::ZERO, 0.5)).fold(0.0, f64::max);
+    assert!((most - FILL).abs() < 0.005, "{most}");
+}
+
+#[test]
 fn a_light_panel_and_a_floor_do_not_push_the_camera_back() {
     let mut scene = cube(DVec3::ZERO, Some(DVec3::Y * 30.0));
     scene.meshes[2] = square(DVec3::X, 1.0, 0);
     add_floor(&mut scene, Vec3::Y);
-    let camera = find_camera(&scene, 1.0, DVec3::Y, None);
+    let camera = find_camera(&scene, still(1.0, DVec3::Y));
     assert!((filled(&camera, DVec3::ZERO, 1.0) - FILL).abs() < 0.005);
 }
 
 #[test]
 fn an_open_box_is_seen_through_its_opening() {
     for opening in [DVec3::Z, DVec3::NEG_Z, DVec3::X, DVec3::NEG_Y] {
-        let camera = find_camera(&cube(opening, Some(DVec3::Y * 0.99)), 1.0, DVec3::Y, None);
+        let camera = find_camera(&cube(opening, Some(DVec3::Y * 0.99)), still(1.0, DVec3::Y));
         assert!(
             camera.eye.dot(opening) > 2.0 && camera.eye.normalize().dot(opening) > 0.95,
             "{camera:?}"
@@ -89,7 +102,7 @@ fn an_open_box_is_seen_through_its_opening() {
 
 #[test]
 fn a_closed_room_is_seen_from_inside_only_if_its_light_is_there() {
-    let eye = |lamp| find_camera(&cube(DVec3::ZERO, Some(lamp)), 1.5, DVec3::Y, None).eye;
+    let eye = |lamp| find_camera(&cube(DVec3::ZERO, Some(lamp)), still(1.5, DVec3::Y)).eye;
     assert!(eye(DVec3::Y * 0.99).abs().max_element() < 1.0);
     assert!(eye(DVec3::Y * 1.5).abs().max_element() > 2.0);
 }
@@ -103,7 +116,8 @@ fn a_scene_without_size_still_gets_a_camera() {
         ..Mesh::default()
     };
     for meshes in [vec![], vec![point]] {
-        let camera = find_camera(&Scene { meshes, ..cube(DVec3::ZERO, None) }, 1.0, DVec3::Y, None);
+        let camera =
+            find_camera(&Scene { meshes, ..cube(DVec3::ZERO, None) }, still(1.0, DVec3::Y));
         assert!((camera.target - camera.eye).cross(camera.up).is_finite());
         assert!((camera.eye.distance(camera.target) - 1.0).abs() < 0.01);
     }

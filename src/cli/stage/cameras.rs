@@ -1,0 +1,140 @@
+//! Chooses each frame's camera from the flags, the file's cameras and the scene's shape.
+
+use glam::{DQuat, DVec3};
+
+use super::flags::{CameraFlags, ProjectionName};
+use crate::error::{Error, Result};
+use crate::import::unknown;
+use crate::scene::framing::{Wish, find_camera};
+use crate::scene::{Camera, DEFAULT_FOV_DEGREES, Projection, Scene};
+
+/// Seen without perspective, the far parts of an object need more room.
+const ORTHOGRAPHIC_MARGIN: f64 = 1.1;
+
+impl CameraFlags {
+    /// Refuses flags that contradict each other.
+    pub fn check(&self) -> Result<()> {
+        let is_not = |wanted| self.projection.is_some_and(|given| given != wanted);
+        let fault = if self.eye.is_some() && self.eye == self.target {
+            "--eye and --target are the same point"
+        } else if self.ortho_height.is_some() && is_not(ProjectionName::Orthographic) {
+            "--ortho-height needs the orthographic projection"
+        } else if self.fov.is_some() && self.projection == Some(ProjectionName::Equirectangular) {
+            "an equirectangular camera sees all round; leave out --fov"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Input(fault.into()))
+    }
+
+    /// Whether the flags name a viewpoint, which then takes the place of a file's key frames.
+    pub fn place_the_camera(&self) -> bool {
+        self.camera.is_some() || self.eye.is_some()
+    }
+
+    /// The one camera of a still, and the flags that give it again if the user did not place it.
+    pub fn choose(&self, scene: &Scene, wish: Wish) -> Result<(Camera, Option<String>)> {
+        if let Some(own) = self.files_camera(scene)? {
+            return Ok((self.adjust(own, wish.up)?, None));
+        }
+        if let Some(eye) = self.eye {
+            let centre = || {
+                let [low, high] = scene.bounds().map(|corner| corner.as_dvec3());
+                scene.origin + (low + high) / 2.0
+            };
+            let target = self.target.unwrap_or_else(centre);
+            let camera = Camera::perspective(eye, target, wish.up, DEFAULT_FOV_DEGREES);
+            return Ok((self.adjust(camera, wish.up)?, None));
+        }
+        let mut camera = self.adjust(find_camera(scene, wish), wish.up)?;
+        if let (Projection::Orthographic { height }, None) =
+            (&mut camera.projection, self.ortho_height)
+        {
+            *height *= ORTHOGRAPHIC_MARGIN;
+        }
+        Ok((camera, Some(as_flags(&camera, wish.up))))
+    }
+
+    fn files_camera(&self, scene: &Scene) -> Result<Option<Camera>> {
+        let cameras = &scene.cameras;
+        let Some(name) = &self.camera else { return Ok(cameras.first().map(|named| named.1)) };
+        let numbered = || cameras.get(name.parse::<usize>().ok()?);
+        match cameras.iter().find(|named| named.0 == *name).or_else(numbered) {
+            Some(named) => Ok(Some(named.1)),
+            None if name == "auto" => Ok(None),
+            None => {
+                let names = cameras.iter().map(|named| named.0.as_str()).chain(["auto"]);
+                Err(Error::Input(unknown("camera", name, names)))
+            }
+        }
+    }
+
+    /// `camera` with whatever the flags change.
+    pub fn adjust(&self, camera: Camera, up: DVec3) -> Result<Camera> {
+        let (eye, target) = (self.eye.unwrap_or(camera.eye), self.target.unwrap_or(camera.target));
+        let Some(forward) = (target - eye).try_normalize() else {
+            let fault = "the camera is on its target; give --eye and --target different points";
+            return Err(Error::Input(fault.into()));
+        };
+        // A file's camera keeps its roll until it is aimed anew.
+        let aimed = self.eye.or(self.target).or(self.up).is_some();
+        let mut top = if aimed { up } else { camera.up };
+        if forward.cross(top.normalize()).length() < 1e-9 {
+            // Looking straight down, the front of the model is at the bottom of the picture.
+            let front = DQuat::from_rotation_arc(DVec3::Y, top.normalize()) * DVec3::Z;
+            top = front * forward.dot(top).signum();
+        }
+        self.refocus(Camera {
+            eye,
+            target,
+            up: top,
+            projection: self.projection(camera.projection, eye.distance(target)),
+            shift: self.shift.unwrap_or(camera.shift),
+            ..camera
+        })
+    }
+
+    /// `camera` with the depth of field that the flags ask for.
+    pub fn refocus(&self, camera: Camera) -> Result<Camera> {
+        let has_lens = matches!(camera.projection, Projection::Perspective { .. });
+        if !has_lens && self.aperture.is_some_and(|radius| radius > 0.0) {
+            return Err(Error::Input("--aperture needs a perspective camera".into()));
+        }
+        Ok(Camera {
+            aperture_radius: self.aperture.unwrap_or(camera.aperture_radius),
+            focus_distance: self.focus_distance.or(camera.focus_distance),
+            ..camera
+        })
+    }
+
+    fn projection(&self, old: Projection, distance: f64) -> Projection {
+        let fov_degrees = self.fov.unwrap_or(match old {
+            Projection::Perspective { fov_degrees } => fov_degrees,
+            _ => DEFAULT_FOV_DEGREES,
+        });
+        match (self.projection, self.ortho_height, self.fov, old) {
+            (_, Some(height), ..) => Projection::Orthographic { height },
+            (None, _, None, _)
+            | (Some(ProjectionName::Orthographic), _, None, Projection::Orthographic { .. }) => old,
+            (None | Some(ProjectionName::Perspective), ..) => {
+                Projection::Perspective { fov_degrees }
+            }
+            (Some(ProjectionName::Orthographic), ..) => Projection::Orthographic {
+                height: 2.0 * distance * libm::tan(fov_degrees.to_radians() / 2.0),
+            },
+            (Some(ProjectionName::Equirectangular), ..) => Projection::Equirectangular,
+        }
+    }
+}
+
+/// The flags that put a camera where this one is, in a scene whose up direction is `up`.
+pub(crate) fn as_flags(camera: &Camera, up: DVec3) -> String {
+    let list = |point: DVec3| format!("{},{},{}", point.x, point.y, point.z);
+    let up = if up == DVec3::Y { String::new() } else { format!(" --up {}", list(up)) };
+    let lens = match camera.projection {
+        Projection::Perspective { fov_degrees } => format!("--fov {fov_degrees}"),
+        Projection::Orthographic { height } => format!("--ortho-height {height}"),
+        Projection::Equirectangular => "--projection equirectangular".into(),
+    };
+    format!("--eye {} --target {}{up} {lens}", list(camera.eye), list(camera.target))
+}

@@ -1,0 +1,86 @@
+//! From flags and files to a scene with its cameras, ready to render.
+
+mod cameras;
+mod darkness;
+mod flags;
+mod merge;
+mod plan;
+mod set;
+mod values;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
+
+use crate::film::Outputs;
+use crate::scene::{Camera, Scene};
+use crate::settings::Settings;
+pub(crate) use cameras::as_flags;
+pub(crate) use plan::Plan;
+
+const SCENES: &str = "scenes";
+
+/// All that decides the pictures and where they go. The flags are kept as they were typed, to be
+/// laid over a scene file's settings or passed on to another process.
+#[derive(Clone, Debug)]
+pub(crate) struct StageFlags {
+    pub scenes: Vec<PathBuf>,
+    words: Vec<merge::Word>,
+}
+
+/// A render, as far as it does not depend on who makes it.
+pub(crate) struct Stage {
+    pub scene: Scene,
+    /// Each frame's number, for its file's name, and its camera.
+    pub frames: Vec<(u32, Camera)>,
+    pub settings: Settings,
+    pub outputs: Outputs,
+    /// Every input file that was read.
+    pub files: Vec<PathBuf>,
+    /// All that changes the pictures' bits, but for the files' contents, settings and cameras.
+    pub description: String,
+    /// Without a prefix.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl StageFlags {
+    /// Arguments that ask another `raytrace` for the same pictures, less the flags whose long
+    /// names are in `except`.
+    pub fn arguments(&self, except: &[&str]) -> Vec<OsString> {
+        let words = self.words.iter().filter(|word| !except.contains(&word.name.as_str()));
+        let scenes = self.scenes.iter().map(|scene| scene.as_os_str().to_owned());
+        scenes.chain(words.map(merge::Word::argument)).collect()
+    }
+}
+
+impl Args for StageFlags {
+    fn augment_args(command: Command) -> Command {
+        let scenes = Arg::new(SCENES)
+            .value_name("SCENE")
+            .help("OBJ, PLY, STL, glTF or GLB meshes, or a TOML scene file; several make one scene")
+            .help_heading(None)
+            .required(true)
+            .num_args(1..)
+            .action(clap::ArgAction::Append)
+            .value_parser(value_parser!(PathBuf))
+            .value_hint(ValueHint::FilePath);
+        flags::Flags::augment_args(command.arg(scenes)).next_help_heading(None)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for StageFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let scenes = matches.get_many(SCENES).into_iter().flatten().cloned().collect();
+        Ok(Self { scenes, words: merge::typed(matches) })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
