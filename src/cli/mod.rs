@@ -1,3 +1,5 @@
 //! The command line.
 
+mod completions;
+mod info;
 mod stage;

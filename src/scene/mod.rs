@@ -75,9 +75,9 @@ impl Scene {
             .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }
 
-    /// Whether the scene brings lights or lamps. A glow painted on a model is neither.
+    /// Whether anything but the environment shines.
     pub fn has_lights(&self) -> bool {
-        let emits = |mesh: &Mesh| self.materials[mesh.material as usize].is_lamp();
+        let emits = |mesh: &Mesh| self.materials[mesh.material as usize].emits();
         !self.lights.is_empty() || self.meshes.iter().any(|m| !m.triangles.is_empty() && emits(m))
     }
 }

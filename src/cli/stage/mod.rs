@@ -13,7 +13,9 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
 
+use crate::error::Result;
 use crate::film::Outputs;
+use crate::import::Setting;
 use crate::scene::{Camera, Scene};
 use crate::settings::Settings;
 pub(crate) use cameras::as_flags;
@@ -53,6 +55,11 @@ impl StageFlags {
         let scenes = self.scenes.iter().map(|scene| scene.as_os_str().to_owned());
         scenes.chain(words.map(merge::Word::argument)).collect()
     }
+}
+
+/// Refuses a scene file's settings if any is unknown or has a value that its flag does not take.
+pub(crate) fn check_settings(settings: &[Setting]) -> Result<()> {
+    merge::merge(&[], settings).map(drop)
 }
 
 impl Args for StageFlags {
