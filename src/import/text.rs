@@ -45,8 +45,7 @@ pub(super) fn lines(text: &[u8], range: Range<usize>) -> impl Iterator<Item = (u
     })
 }
 
-/// Like [`lines`], but a line that ends in a backslash is joined to the next, and the no-break
-/// spaces that come with text pasted from a web page are blanks.
+/// Like [`lines`], but a line that ends in a backslash is joined to the next, and spaces are plain.
 pub(super) fn statements(
     text: &[u8],
     range: Range<usize>,
@@ -63,14 +62,18 @@ pub(super) fn statements(
             joined.push(b' ');
             joined.extend_from_slice(last);
         }
-        if !statement.is_ascii()
-            && let Ok(unicode) = str::from_utf8(&statement)
-        {
-            statement =
-                trim(unicode.replace(['\u{a0}', '\u{feff}'], " ").as_bytes()).to_vec().into();
-        }
-        Some((offset, statement))
+        Some((offset, with_plain_spaces(statement)))
     })
+}
+
+/// Makes blanks of the no-break spaces that come with text pasted from a web page.
+pub(super) fn with_plain_spaces(line: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    if !line.is_ascii()
+        && let Ok(unicode) = str::from_utf8(&line)
+    {
+        return trim(unicode.replace(['\u{a0}', '\u{feff}'], " ").as_bytes()).to_vec().into();
+    }
+    line
 }
 
 /// A comment may end in a Windows folder, and a Shift JIS or GBK character in a backslash's byte.

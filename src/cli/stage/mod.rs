@@ -6,6 +6,8 @@ mod flags;
 mod merge;
 mod plan;
 mod set;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::ffi::OsString;

@@ -141,6 +141,7 @@ impl Header {
             length: 0,
         };
         for (offset, line) in lines {
+            let line = &text::with_plain_spaces(line.into())[..];
             if text::split_word(line).0.eq_ignore_ascii_case(b"end_header") {
                 header.length = offset + text::first_line(&bytes[offset..]).1;
                 return Ok(header);

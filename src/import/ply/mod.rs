@@ -78,13 +78,13 @@ pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, St
 }
 
 impl Reader<'_> {
-    /// Reads each block into a `Part` of its own, and hands those to `append` in order.
+    /// Reads each block into a `Part` of its own, and hands those to `append` a wave at a time.
     fn each_block<Part: Default + Send>(
         &mut self,
         element: &Element,
         blocks: &[Block],
         add: impl Fn(&mut Part, &Record) -> Result<(), String> + Sync,
-        mut append: impl FnMut(Part),
+        mut append: impl FnMut(&[Part]),
     ) -> Result<(), String> {
         let body = self.body;
         for wave in blocks.chunks(BLOCKS_A_WAVE) {
@@ -93,11 +93,13 @@ impl Reader<'_> {
                 body.read(element, block, |record| add(&mut part, record))
                     .map(|tally| (part, tally))
             });
+            let mut sound = Vec::new();
             for outcome in parts.collect::<Vec<_>>() {
                 let (part, overlong) = outcome.map_err(|fault| body.describe(element, fault))?;
                 self.overlong = self.overlong.followed_by(overlong);
-                append(part);
+                sound.push(part);
             }
+            append(&sound);
         }
         Ok(())
     }
@@ -128,11 +130,11 @@ impl Reader<'_> {
             Ok(())
         };
         let mut mesh = Mesh { positions: Vec::with_capacity(element.count), ..Mesh::default() };
-        self.each_block(element, blocks, add, |mut part| {
-            mesh.positions.append(&mut part.positions);
-            mesh.normals.append(&mut part.normals);
-            mesh.uvs.append(&mut part.uvs);
-            mesh.colors.append(&mut part.colors);
+        self.each_block(element, blocks, add, |parts| {
+            extend(&mut mesh.positions, parts, |part| &part.positions);
+            extend(&mut mesh.normals, parts, |part| &part.normals);
+            extend(&mut mesh.uvs, parts, |part| &part.uvs);
+            extend(&mut mesh.colors, parts, |part| &part.colors);
         })?;
         Ok((origin, mesh))
     }
@@ -180,14 +182,27 @@ impl Reader<'_> {
             Ok(())
         };
         let mut faces = Faces { triangles: Vec::with_capacity(element.count), ..Faces::default() };
-        self.each_block(element, blocks, add, |(mut part, _)| {
-            faces.triangles.append(&mut part.triangles);
-            faces.colors.append(&mut part.colors);
-            faces.uvs.append(&mut part.uvs);
-            faces.textures.append(&mut part.textures);
+        self.each_block(element, blocks, add, |parts| {
+            extend(&mut faces.triangles, parts, |(part, _)| &part.triangles);
+            extend(&mut faces.colors, parts, |(part, _)| &part.colors);
+            extend(&mut faces.uvs, parts, |(part, _)| &part.uvs);
+            extend(&mut faces.textures, parts, |(part, _)| &part.textures);
         })?;
         Ok(faces)
     }
+}
+
+/// Appends one list of each part. It takes all cores, since touching new memory is slow.
+fn extend<Part, T: Copy + Default + Send + Sync>(
+    whole: &mut Vec<T>,
+    parts: &[Part],
+    list: impl Fn(&Part) -> &Vec<T>,
+) {
+    let (old, new) = (whole.len(), parts.iter().map(|part| list(part).len()).sum());
+    whole.par_extend(rayon::iter::repeat_n(T::default(), new));
+    let mut rest = &mut whole[old..];
+    let pairs = parts.iter().map(list).filter_map(|l| Some((rest.split_off_mut(..l.len())?, l)));
+    Vec::from_iter(pairs).into_par_iter().for_each(|(place, list)| place.copy_from_slice(list));
 }
 
 /// On the file's own scale.

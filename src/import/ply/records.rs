@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::header::{Element, Encoding, Header, Role, Scalar};
 use crate::import::log::Tally;
 use crate::import::text;
@@ -81,8 +83,9 @@ impl Body<'_> {
         let mut elements = Vec::new();
         for element in &header.elements {
             let count = if element.properties.is_empty() { 0 } else { element.count };
-            let mut blocks = Vec::new();
-            for first in (0..count).step_by(BLOCK_RECORDS) {
+            let mut blocks = self.equal_blocks(element, start, count / BLOCK_RECORDS);
+            start = blocks.last().map_or(start, |block| block.bytes.end);
+            for first in (blocks.len() * BLOCK_RECORDS..count).step_by(BLOCK_RECORDS) {
                 let records = first..count.min(first + BLOCK_RECORDS);
                 let end = self.skip(element, start, records.len()).ok_or_else(|| {
                     let name = &element.name;
@@ -101,6 +104,25 @@ impl Body<'_> {
             elements.push(blocks);
         }
         Ok((elements, self.lines(start..self.bytes.len()).next().is_some()))
+    }
+
+    /// Up to `most` full blocks from `start`, as long as each is the size of the first. Most binary
+    /// files have only triangles or only quads, and so need not be walked on one thread.
+    fn equal_blocks(self, element: &Element, start: usize, most: usize) -> Vec<Block> {
+        if self.encoding == Encoding::Text || most == 0 {
+            return Vec::new();
+        }
+        let Some(end) = self.skip(element, start, BLOCK_RECORDS) else { return Vec::new() };
+        let size = end - start;
+        let block = |index: usize| Block {
+            records: index * BLOCK_RECORDS..(index + 1) * BLOCK_RECORDS,
+            bytes: start + index * size..start + (index + 1) * size,
+        };
+        let differs =
+            |Block { bytes, .. }| self.skip(element, bytes.start, BLOCK_RECORDS) != Some(bytes.end);
+        let most = most.min((self.bytes.len() - start) / size);
+        let equal = (0..most).into_par_iter().map(block).position_first(differs);
+        (0..equal.unwrap_or(most)).map(block).collect()
     }
 
     fn lines(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &[u8])> {
@@ -169,7 +191,8 @@ impl Body<'_> {
         for record in block.records.clone() {
             let (offset, filled) = if self.encoding == Encoding::Text {
                 let (offset, line) = lines.next().unwrap_or_default();
-                let mut words = text::values(line);
+                let line = text::with_plain_spaces(line.into());
+                let mut words = text::values(&line);
                 let next = |_| words.next().map(|word| text::number(word).unwrap_or(f64::NAN));
                 let filled = values.fill(element, next);
                 if words.next().is_some() {

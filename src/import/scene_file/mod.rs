@@ -39,11 +39,16 @@ impl<'a> SceneFile<'a> {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
         let explain = |error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start.min(text.len()));
-            text::at_line(text.as_bytes(), offset, reword(error.message()))
+            let line = text.lines().nth(text::line_number(text.as_bytes(), offset) - 1);
+            let pasted = line.is_some_and(|line| line.contains(['\u{a0}', '“', '”']));
+            let hint = if pasted { "; retype its no-break spaces and curly quotes" } else { "" };
+            text::at_line(text.as_bytes(), offset, reword(error.message()) + hint)
         };
         // A newer file's unknown keys are not its fault.
         let loose: toml::Table = text.parse().map_err(explain)?;
-        if let Some(version) = loose.get("version").filter(|v| v.as_integer() != Some(VERSION)) {
+        if let Some(version) = loose.get("version").and_then(toml::Value::as_integer)
+            && version != VERSION
+        {
             return Err(format!(
                 "it has `version = {version}`, but this raytrace reads only version {VERSION}"
             ));

@@ -38,6 +38,7 @@ fn every_spelling_of_a_square_is_that_square() {
         respelled("\n", " \r"),
         respelled("\n", "\n\ncomment a note\n"),
         respelled(" ", "\t "),
+        respelled(" ", "\u{a0}"),
         respelled("1.5", "1,5"),
         respelled("vertex_indices", "vertex_index"),
         respelled("1.0\n", "1.0\nCreated by an old exporter\nelement nothing 99999999999\n"),
@@ -160,4 +161,16 @@ fn damage_is_named() {
         let boast = square().replace("ascii", format).replace("vertex 4", "vertex 4000000000000");
         file("a.ply", boast).refused("a.ply", &["cut short", "4000000000000"]);
     }
+}
+
+#[test]
+fn a_long_binary_file_may_change_from_triangles_to_quads_or_end_early() {
+    let header = "ply\nformat binary_little_endian 1.0\nelement vertex 4\nproperty uchar x\n\
+                  property uchar y\nproperty uchar z\nelement face 100000\n\
+                  property list uchar uchar vertex_indices\nend_header\n";
+    let corners = [0, 0, 0, 2, 0, 0, 2, 1, 0, 0, 1, 0];
+    let (triangles, quads) = ([3, 0, 1, 2].repeat(70_000), [4, 0, 1, 2, 3].repeat(30_000));
+    let bytes = [header.as_bytes(), &corners, &triangles, &quads].concat();
+    assert_eq!(areas(&file("a.ply", &bytes).load("a.ply").scene), (130_000.0, 130_000.0));
+    file("a.ply", &bytes[..200_000]).refused("a.ply", &["cut short"]);
 }

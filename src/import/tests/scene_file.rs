@@ -114,6 +114,7 @@ fn a_mistake_is_named_with_its_line_and_a_way_out() {
     for (more, words) in [
         ("colour = 0.5", ["line 3", "unknown key \"colour\" (try \"color\")"]),
         ("\r\n[camrea]", ["line 4", "(try \"camera\")"]),
+        ("scale =\u{a0}2", ["line 3", "no-break spaces"]),
         ("material = 'glod'", ["line 3", "(try \"gold\")"]),
         ("materials = { wal = 'gold' }", ["line 3", "(try \"wall\")"]),
         ("color = [255, 0, 0]", ["line 3", "#rrggbb"]),
