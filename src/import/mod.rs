@@ -73,10 +73,14 @@ pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
     Ok(Loaded { scene, warnings: log.warnings, files: log.files })
 }
 
-/// Reads the scene files among `paths`, and none of their meshes.
+/// Reads the scene files among `paths`, and sees that the others are there. No mesh is read.
 pub(crate) fn preamble(paths: &[PathBuf]) -> Result<Preamble> {
     let mut preamble = Preamble::default();
-    for path in paths.iter().filter(|path| is_scene_file(path)) {
+    for path in paths {
+        if !is_scene_file(path) {
+            reader(path).map_err(|fault| Error::in_file(path, fault))?;
+            continue;
+        }
         let file = open_scene_file(path)?;
         preamble.settings.extend(file.settings());
         preamble.up = preamble.up.or(file.up());
@@ -96,17 +100,27 @@ fn open_scene_file(path: &Path) -> Result<SceneFile<'_>> {
 
 fn model(path: &Path, log: &mut Log) -> Result<Scene> {
     log.read(path);
-    let scene = source::read(path).and_then(|bytes| match source::extension(path).as_str() {
-        "obj" => obj::read(path, &bytes, log),
-        "ply" => ply::read(path, &bytes, log),
-        "stl" => stl::read(path, &bytes, log),
-        "gltf" | "glb" => gltf::read(path, &bytes, log),
-        "mtl" => Err("this is a material library; name the OBJ file that uses it".into()),
-        "zip" | "7z" | "rar" | "tar" | "tgz" => Err("this is an archive; unpack it first".into()),
-        _ => {
-            Err("only .obj, .ply, .stl, .gltf, .glb and .toml can be read; export it as glTF"
-                .into())
-        }
-    });
+    let scene = reader(path).and_then(|read| read(path, &source::read(path)?, log));
     scene.map_err(|fault| Error::in_file(path, fault))
+}
+
+type Reader = fn(&Path, &[u8], &mut Log) -> Result<Scene, String>;
+
+/// The reader for the mesh at `path`, which must exist.
+fn reader(path: &Path) -> Result<Reader, String> {
+    let reader: Result<Reader, _> = match source::extension(path).as_str() {
+        "obj" => Ok(obj::read),
+        "ply" => Ok(ply::read),
+        "stl" => Ok(stl::read),
+        "gltf" | "glb" => Ok(gltf::read),
+        "png" | "jpg" | "jpeg" | "exr" | "pfm" | "hdr" => {
+            return Err("this is an image; put -o before an output, or --env before a sky".into());
+        }
+        "mtl" => Err("this is a material library; name the OBJ file that uses it"),
+        "json" => Err("this is no mesh; put --views before a list of views"),
+        "zip" | "7z" | "rar" | "tar" | "tgz" => Err("this is an archive; unpack it first"),
+        _ => Err("only .obj, .ply, .stl, .gltf, .glb and .toml can be read; export it as glTF"),
+    };
+    source::size(path)?;
+    Ok(reader?)
 }

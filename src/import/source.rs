@@ -33,10 +33,7 @@ impl Deref for Bytes {
 
 /// The contents of the file at `path`, decompressed if its name ends in `.gz`.
 pub(super) fn read(path: &Path) -> Result<Bytes, String> {
-    let mut bytes = open(path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => "no such file".to_owned(),
-        _ => error.to_string(),
-    })?;
+    let mut bytes = open(path, size(path)?).map_err(|error| error.to_string())?;
     // Browsers unpack downloads without renaming them.
     if is_gz(path) && bytes.starts_with(&[0x1f, 0x8b]) {
         bytes = Bytes::Owned(decompress(&bytes, UNCHECKED_BYTES, limits::DECOMPRESSED_BYTES)?);
@@ -63,14 +60,19 @@ fn is_gz(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-fn open(path: &Path) -> io::Result<Bytes> {
-    // Opening a pipe would block, and a device may never end.
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        let kind = if metadata.is_dir() { "a folder, not a file" } else { "not a regular file" };
-        return Err(io::Error::other(format!("this is {kind}")));
+/// Of a regular file. Opening a pipe would block, and a device may never end.
+pub(super) fn size(path: &Path) -> Result<u64, String> {
+    match path.metadata() {
+        Ok(file) if file.is_file() => Ok(file.len()),
+        Ok(file) if file.is_dir() => Err("this is a folder, not a file".into()),
+        Ok(_) => Err("this is not a regular file".into()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err("no such file".into()),
+        Err(error) => Err(error.to_string()),
     }
-    if metadata.len() < MAP_FROM_BYTES {
+}
+
+fn open(path: &Path, size: u64) -> io::Result<Bytes> {
+    if size < MAP_FROM_BYTES {
         return std::fs::read(path).map(Bytes::Owned);
     }
     // SAFETY: the map is read-only and dropped when the load ends. It stays valid unless another

@@ -50,7 +50,7 @@ struct File {
 
 impl Views {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|error| Error::in_file(path, error))?;
+        let bytes = super::source::read(path).map_err(|error| Error::in_file(path, error))?;
         let file: File = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
             .map_err(|error| Error::in_file(path, format!("not a transforms.json: {error}")))?;
         if file.frames.is_empty() {

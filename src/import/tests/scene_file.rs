@@ -154,6 +154,7 @@ fn what_is_no_scene_is_refused_by_name() {
     folder.refused("a.fbx", &["export it as glTF"]);
     folder.refused("parts/a.mtl", &["material library"]);
     folder.refused("d.obj", &["folder"]);
+    folder.refused("out.png", &["-o"]);
     folder.refused("absent.obj", &["no such file"]);
 }
 
