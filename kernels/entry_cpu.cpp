@@ -112,7 +112,7 @@ uint packed_direction(const Vec3& direction) { return pack_direction(direction);
 
 #include "inspect.h"
 
-// Mirrored by `EntryPoints` in src/kernel.rs.
+// Mirrored by `Kernels` in src/kernel/mod.rs.
 struct EntryPoints {
     decltype(&render_pixel) render;
     decltype(&albedo_cell) albedo;

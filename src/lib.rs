@@ -1,10 +1,14 @@
 //! A distributed GPU path tracer.
 #![allow(dead_code, unused_imports)]
 
+mod bvh;
 mod cli;
+mod compile;
+mod device;
 mod error;
 mod film;
 mod import;
+mod kernel;
 mod layout;
 mod report;
 mod scene;

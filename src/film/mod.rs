@@ -7,10 +7,12 @@ mod formats;
 mod outputs;
 mod picture;
 mod png;
+mod sums;
 mod tone;
 
 pub(crate) use develop::{Background, Development, ExrPrecision, PngDepth};
 pub(crate) use file::{check_writable, write_atomically};
 pub(crate) use outputs::{Outputs, frame_path};
 pub(crate) use picture::Picture;
+pub(crate) use sums::Sums;
 pub(crate) use tone::ToneMap;

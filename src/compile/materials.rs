@@ -1,0 +1,116 @@
+//! Materials as the kernels read them, and the features that they call for.
+
+use glam::Vec3;
+use rayon::prelude::*;
+
+use super::Space;
+use super::textures::Textures;
+use crate::kernel::Kernels;
+use crate::layout::{self, NONE, TABLE_SIZE};
+use crate::scene::{AlphaMode, Material, Mesh, Scene, Slot};
+
+pub(super) struct Materials {
+    /// One for each of the scene's. Those that no mesh uses are blank.
+    pub records: Vec<layout::Material>,
+    pub textures: Textures,
+    pub albedo_tables: Vec<[f32; 2]>,
+    pub features: u32,
+}
+
+impl Materials {
+    pub fn new(scene: &Scene, space: &Space) -> Self {
+        let mut is_used = vec![false; scene.materials.len()];
+        scene.meshes.iter().for_each(|mesh| is_used[mesh.material as usize] = true);
+        let (mut textures, mut features) = (Textures::default(), 0);
+        // The table of reflection, then one for each index of rough glass.
+        let mut table_iors = vec![0.0];
+        let blank = Material::default();
+        let mut records = Vec::new();
+        for (material, is_used) in scene.materials.iter().zip(is_used) {
+            let material = if is_used { material } else { &blank };
+            let mut record = record_of(material, space);
+            for (&slot, texture) in &material.textures {
+                record.textures[slot as usize] = textures.add(scene, slot, texture);
+            }
+            if is_solid_glass(material) && material.roughness > 0.0 {
+                let known = table_iors.iter().position(|&ior| ior == record.ior);
+                record.glass_table = known.unwrap_or(table_iors.len()) as u32;
+                table_iors.extend(known.is_none().then_some(record.ior));
+            }
+            features |= features_of(material, &record);
+            records.push(record);
+        }
+        if features & layout::FEATURE_GLOSSY == 0 {
+            table_iors.clear();
+        }
+        let albedo_tables = table_iors.into_iter().flat_map(albedo_table).collect();
+        Self { records, textures, albedo_tables, features }
+    }
+
+    /// Whether rays may pass through some of `mesh`.
+    pub fn has_alpha(&self, scene: &Scene, mesh: &Mesh) -> bool {
+        let material = &scene.materials[mesh.material as usize];
+        material.alpha_mode != AlphaMode::Opaque
+            && (material.alpha < 1.0
+                || matches!(material.alpha_mode, AlphaMode::Mask { cutoff } if cutoff > 1.0)
+                || material.textures.contains_key(&Slot::Alpha)
+                || mesh.colors.iter().any(|color| color[3] < 1.0))
+    }
+}
+
+fn is_solid_glass(material: &Material) -> bool {
+    material.transmission > 0.0 && !material.thin
+}
+
+fn bit(is_set: bool, bit: u32) -> u32 {
+    if is_set { bit } else { 0 }
+}
+
+fn record_of(material: &Material, space: &Space) -> layout::Material {
+    let m = material;
+    let is_glossy = [m.metallic, m.specular, m.transmission, m.clearcoat].iter().any(|&v| v > 0.0);
+    let cutoff = if let AlphaMode::Mask { cutoff } = m.alpha_mode { Some(cutoff) } else { None };
+    let unit = |value: f32| value.clamp(0.0, 1.0);
+    layout::Material {
+        base_color: m.base_color.clamp(Vec3::ZERO, Vec3::ONE).into(),
+        flags: bit(is_glossy, layout::MATERIAL_GLOSSY)
+            | bit(m.thin, layout::MATERIAL_THIN)
+            | bit(cutoff.is_some(), layout::MATERIAL_MASK)
+            | bit(m.emits_both_sides, layout::MATERIAL_EMITS_BOTH_SIDES)
+            | bit(is_solid_glass(m) && m.absorption.max_element() > 0.0, layout::MATERIAL_ABSORBS),
+        metallic: unit(m.metallic),
+        roughness: unit(m.roughness),
+        specular: unit(m.specular),
+        ior: m.ior,
+        specular_color: m.specular_color.into(),
+        transmission: unit(m.transmission),
+        emission: m.emission.max(Vec3::ZERO).into(),
+        alpha: unit(m.alpha),
+        absorption: (m.absorption * space.unit_length as f32).min(Vec3::splat(1e30)).into(),
+        alpha_cutoff: cutoff.unwrap_or(0.0),
+        clearcoat: unit(m.clearcoat),
+        clearcoat_roughness: unit(m.clearcoat_roughness),
+        glass_table: 0,
+        textures: [NONE; _],
+    }
+}
+
+fn features_of(material: &Material, record: &layout::Material) -> u32 {
+    let of_slot = |slot: &Slot| match slot {
+        Slot::BaseColor => 0,
+        Slot::Emission => layout::FEATURE_EMISSION_TEXTURES,
+        Slot::Normal | Slot::Bump | Slot::ClearcoatNormal => layout::FEATURE_BUMPS,
+        _ => layout::FEATURE_DATA_TEXTURES,
+    };
+    material.textures.keys().fold(0, |all, slot| all | layout::FEATURE_TEXTURES | of_slot(slot))
+        | bit(record.flags & layout::MATERIAL_GLOSSY != 0, layout::FEATURE_GLOSSY)
+        | bit(record.flags & layout::MATERIAL_ABSORBS != 0, layout::FEATURE_ABSORPTION)
+        | bit(is_solid_glass(material), layout::FEATURE_GLASS)
+        | bit(material.transmission > 0.0 && material.thin, layout::FEATURE_THIN)
+        | bit(material.clearcoat > 0.0, layout::FEATURE_CLEARCOAT)
+}
+
+fn albedo_table(ior: f32) -> Vec<[f32; 2]> {
+    let cell = |index: u32| Kernels::get().albedo(index / TABLE_SIZE, index % TABLE_SIZE, ior);
+    (0..TABLE_SIZE * TABLE_SIZE).into_par_iter().map(cell).collect()
+}

@@ -1,0 +1,59 @@
+//! From the file's coordinates to render units, in which the scene lies within ±1.
+
+use glam::{DVec3, Vec3};
+
+use crate::layout::{self, View};
+use crate::scene::{Camera, Projection, Scene};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Space {
+    origin: DVec3,
+    /// Scene units in one render unit. A power of two, so that scaling rounds nothing.
+    pub unit_length: f64,
+}
+
+impl Space {
+    pub fn of(scene: &Scene) -> Self {
+        let reach = match scene.bounds() {
+            [low, high] if low.is_finite() => low.abs().max(high.abs()).max_element(),
+            _ => 1.0,
+        };
+        Self {
+            origin: scene.origin,
+            unit_length: libm::scalbn(1.0, libm::frexpf(reach).1.max(-100)),
+        }
+    }
+
+    pub fn point(&self, point: DVec3) -> Vec3 {
+        ((point - self.origin) / self.unit_length).as_vec3()
+    }
+
+    pub fn view(&self, camera: &Camera, [width, height]: [u32; 2]) -> View {
+        let forward = (camera.target - camera.eye).normalize();
+        let right =
+            forward.cross(camera.up).try_normalize().unwrap_or(forward.any_orthonormal_vector());
+        let (projection, image_height) = match camera.projection {
+            Projection::Perspective { fov_degrees } => {
+                (layout::PERSPECTIVE, 2.0 * libm::tan(fov_degrees.to_radians() / 2.0))
+            }
+            Projection::Orthographic { height } => {
+                (layout::ORTHOGRAPHIC, height / self.unit_length)
+            }
+            Projection::Equirectangular => (layout::EQUIRECTANGULAR, 0.0),
+        };
+        let (width, height) = (f64::from(width), f64::from(height));
+        let focus = camera.focus_distance.unwrap_or(camera.eye.distance(camera.target));
+        let center = [width / 2.0 - camera.shift[0] * height, (0.5 + camera.shift[1]) * height];
+        View {
+            eye: self.point(camera.eye).into(),
+            projection,
+            right: right.as_vec3().into(),
+            pixel_size: (image_height / height) as f32,
+            up: right.cross(forward).as_vec3().into(),
+            aperture_radius: (camera.aperture_radius / self.unit_length) as f32,
+            forward: forward.as_vec3().into(),
+            focus_distance: (focus / self.unit_length) as f32,
+            center: center.map(|pixels| pixels as f32),
+        }
+    }
+}

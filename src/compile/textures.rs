@@ -1,0 +1,105 @@
+//! Textures as the kernels read them. An image is stored once for all textures that show it.
+
+use bytemuck::cast_slice_mut;
+use image::{ColorType, DynamicImage};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use crate::layout::{self, TEXELS_FLOATS, TEXELS_LINEAR_BYTES, TEXELS_SRGB_BYTES};
+use crate::scene::color::srgb_to_linear;
+use crate::scene::{Scene, Slot, Texture, Wrap};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Storage {
+    Bytes,
+    Floats,
+    /// A 16-bit colour image, made linear.
+    DecodedFloats,
+}
+
+pub(super) struct Textures {
+    pub records: Vec<layout::Texture>,
+    /// How many runs of 16 bytes the texels take.
+    pub texel_blocks: usize,
+    pub srgb_table: Vec<f32>,
+    /// The first block of each stored image.
+    offsets: IndexMap<(u32, Storage), usize>,
+}
+
+impl Default for Textures {
+    fn default() -> Self {
+        let srgb_table = (0..=255u8).map(|byte| srgb_to_linear(f32::from(byte) / 255.0)).collect();
+        Self { records: Vec::new(), texel_blocks: 0, srgb_table, offsets: IndexMap::new() }
+    }
+}
+
+fn blocks_of(image: &DynamicImage, storage: Storage) -> usize {
+    let texels = image.width() as usize * image.height() as usize;
+    if storage == Storage::Bytes { texels.div_ceil(4) } else { texels }
+}
+
+impl Textures {
+    /// Returns the texture's index.
+    pub fn add(&mut self, scene: &Scene, slot: Slot, texture: &Texture) -> u32 {
+        let image = &scene.images[texture.image as usize];
+        let (storage, format) = match (image.color(), slot.is_color()) {
+            (color, is_color) if color.bytes_per_pixel() == color.channel_count() => {
+                (Storage::Bytes, if is_color { TEXELS_SRGB_BYTES } else { TEXELS_LINEAR_BYTES })
+            }
+            (ColorType::Rgb32F | ColorType::Rgba32F, _) | (_, false) => {
+                (Storage::Floats, TEXELS_FLOATS)
+            }
+            _ => (Storage::DecodedFloats, TEXELS_FLOATS),
+        };
+        let offset = *self.offsets.entry((texture.image, storage)).or_insert_with(|| {
+            self.texel_blocks += blocks_of(image, storage);
+            self.texel_blocks - blocks_of(image, storage)
+        });
+        let [u_row, v_row] =
+            [0, 1].map(|row| texture.transform.to_cols_array_2d().map(|column| column[row]));
+        self.records.push(layout::Texture {
+            offset: offset as u32,
+            width: image.width(),
+            height: image.height(),
+            format,
+            wrap: texture.wrap.map(|wrap| match wrap {
+                Wrap::Repeat => layout::WRAP_REPEAT,
+                Wrap::Clamp => layout::WRAP_CLAMP,
+                Wrap::Mirror => layout::WRAP_MIRROR,
+            }),
+            nearest: texture.nearest.into(),
+            channel: texture.channel.into(),
+            u_row,
+            strength: texture.strength,
+            v_row,
+            unused: 0,
+        });
+        self.records.len() as u32 - 1
+    }
+
+    pub fn write(&self, scene: &Scene, mut blocks: &mut [[u32; 4]]) {
+        let mut jobs = Vec::new();
+        for &(image, storage) in self.offsets.keys() {
+            let image = &scene.images[image as usize];
+            jobs.extend(
+                blocks.split_off_mut(..blocks_of(image, storage)).map(|to| (image, storage, to)),
+            );
+        }
+        jobs.into_par_iter().for_each(|(image, storage, blocks)| {
+            if storage == Storage::Bytes {
+                let bytes = image.to_rgba8();
+                return cast_slice_mut(blocks)[..bytes.len()].copy_from_slice(&bytes);
+            }
+            let values = cast_slice_mut::<_, f32>(blocks).iter_mut();
+            for (index, (to, &value)) in values.zip(image.to_rgba32f().iter()).enumerate() {
+                let is_encoded = storage == Storage::DecodedFloats && index % 4 < 3;
+                *to = if is_encoded { srgb_to_linear(value) } else { radiance(value) };
+            }
+        });
+    }
+}
+
+/// Floating-point images hold the odd negative, infinite or undefined value.
+pub(super) fn radiance(value: f32) -> f32 {
+    if value.is_finite() { value.max(0.0) } else { 0.0 }
+}
