@@ -1,5 +1,14 @@
 //! Questions to single parts of the kernels, whose answers are known independently.
 
+mod cameras;
+mod chi_square;
+mod energy;
+mod lights;
+mod lobes;
+mod numbers;
+mod shapes;
+mod strategies;
+mod surfaces;
 mod traversal;
 
 use glam::Vec3;
@@ -7,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Kernels, SceneView};
 use crate::compile::CompiledScene;
+use crate::scene::Scene;
 
 /// `Topic` in `kernels/inspect.h`.
 #[repr(u32)]
@@ -15,6 +25,13 @@ enum Topic {
     #[default]
     TreeHit,
     BruteForceHit,
+    BsdfSample,
+    BsdfValue,
+    LightSample,
+    LightPdf,
+    ScalarFunctions,
+    RandomPair,
+    FilterSample,
 }
 
 #[repr(C)]
@@ -42,6 +59,25 @@ impl Kernels {
         let ask: extern "C" fn(&SceneView, &Question) -> Answer =
             unsafe { std::mem::transmute(self.ask) };
         ask(&scene.view(), &question)
+    }
+}
+
+/// Takes questions in the scene's own units.
+struct Probe(CompiledScene);
+
+impl Probe {
+    fn new(scene: &Scene) -> Self {
+        Self(CompiledScene::new(scene).unwrap())
+    }
+
+    fn ask(&self, question: Question) -> Answer {
+        let origin = question.origin / self.0.header().unit_length;
+        Kernels::get().ask(&self.0, Question { origin, ..question })
+    }
+
+    /// For topics that need no ray.
+    fn about(&self, topic: Topic, u: Vec3) -> Answer {
+        self.ask(Question { topic, u, ..Default::default() })
     }
 }
 
