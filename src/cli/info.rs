@@ -9,6 +9,7 @@ use glam::{DVec3, Vec3};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::stage::{as_flags, check_settings};
+use crate::compile::CompiledScene;
 use crate::error::{Error, Result};
 use crate::import::{self, Loaded, Preamble};
 use crate::scene::framing::{Wish, find_camera};
@@ -44,6 +45,12 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     sections.extend(geometry(&scene));
     sections.extend([materials(&scene), textures(&scene), lights(&scene)]);
     sections.push(cameras(&scene, &preamble));
+    let bytes = HumanBytes(CompiledScene::new(&scene)?.bytes().len() as u64);
+    sections.push((
+        "memory",
+        format!("{bytes} on each GPU, besides the paths in flight"),
+        Vec::new(),
+    ));
     sections.push(("warnings", warnings.len().to_string(), Vec::new()));
 
     let mut text = String::new();
