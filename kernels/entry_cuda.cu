@@ -53,6 +53,8 @@ struct Wave {
     ShadowRays shadows;
     uint* hits;
     u64* sums;
+    // For each pixel; null if nobody asked.
+    u64* ray_counts;
     const Patch* patches;
     WaveCounters* counters;
     uint patch_count;
@@ -205,6 +207,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, SHADE_BLOCKS_PER_SM)
         path = load_path(wave.paths, index);
         uint hit = __ldcs(wave.hits + index);
         outcome = advance(wave.scene, wave.sampling, film_of(wave), path, hit, shadow);
+        if (wave.ray_counts) add_to(wave.ray_counts + path.pixel, 1 + outcome.casts_shadow);
     }
 
     // One atomic for each warp reserves room in both queues, whose counters are adjacent.

@@ -14,6 +14,9 @@ pub enum Error {
     /// The input is fine, but the machine let us down.
     #[error("{0}")]
     Failed(String),
+    /// A signal asked to stop, and the checkpoint is saved.
+    #[error("{0}")]
+    Stopped(String),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +31,7 @@ impl Error {
         match self {
             Self::Input(_) => 2,
             Self::Failed(_) => 1,
+            Self::Stopped(_) => 75,
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A distributed GPU path tracer.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code)]
 
 mod bvh;
 mod cli;
+mod clock;
 mod compile;
 mod device;
 mod error;
@@ -10,12 +11,24 @@ mod film;
 mod import;
 mod kernel;
 mod layout;
+mod master;
+mod protocol;
 mod report;
 mod scene;
+mod schedule;
 mod settings;
 mod study;
 mod tile;
+mod transport;
+mod worker;
 
 pub use error::Error;
 #[cfg(fuzzing)]
 pub use import::soundness::load_or_refuse;
+
+/// For this package's own executables. It may change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::cli::{main, rank_main};
+    pub use crate::transport::Network;
+}

@@ -1,5 +1,108 @@
-//! The command line.
+//! The command line. It alone prints.
 
 mod completions;
+mod flags;
 mod info;
+mod launcher;
+mod progress;
+mod rank;
+mod render;
+mod resume;
 mod stage;
+mod summary;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::device::{DEVICE_ARGUMENT, serve_parent};
+use crate::error::{Error, Result};
+use flags::RenderFlags;
+use launcher::Launcher;
+pub use rank::rank_main;
+
+const EXAMPLES: &str = "\
+Examples:
+  raytrace model.obj                                   frame it, light it, write model.png
+  mpirun -n 4 raytrace room.obj --spp 4096 -o room.exr  one GPU for each rank
+  raytrace model.glb --turntable 120 -o spin-####.png   a sequence from one load
+  srun raytrace room.obj --checkpoint room.ckpt         the same command again resumes
+
+Exit status: 0 done, 1 failed, 2 bad usage or input, 75 stopped with a checkpoint saved.";
+
+/// A path tracer for one GPU, many GPUs under MPI, or CPUs, with the same bits from all.
+#[derive(Parser)]
+#[command(name = "raytrace", bin_name = "raytrace", after_help = EXAMPLES, max_term_width = 100)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true, args_override_self = true, disable_help_subcommand = true)]
+struct CommandLine {
+    #[command(subcommand)]
+    tool: Option<Tool>,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+#[derive(Subcommand)]
+enum Tool {
+    /// Describe a scene: its triangles, materials, lights and cameras, and what it needs of a GPU
+    Info(info::InfoFlags),
+    /// Write a completion script for a shell, or the manual page
+    Completions(completions::CompletionsFlags),
+}
+
+fn definition(mpi_library: Option<&str>) -> clap::Command {
+    let mpi = mpi_library.map_or("without MPI".into(), |library| format!("built for {library}"));
+    CommandLine::command().version(format!("{} ({mpi})", crate::kernel::build_name()))
+}
+
+fn parse(mpi_library: Option<&str>) -> Result<CommandLine, clap::Error> {
+    CommandLine::from_arg_matches(&definition(mpi_library).try_get_matches()?)
+}
+
+/// The `main` of `raytrace`. Returns the exit status.
+pub fn main() -> u8 {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == DEVICE_ARGUMENT) {
+        serve_parent();
+    }
+    let (launcher, parsed) = (Launcher::detect(), parse(None));
+    let wants_version =
+        parsed.as_ref().is_err_and(|error| error.kind() == clap::error::ErrorKind::DisplayVersion);
+    if launcher.is_some() || wants_version {
+        let missing = launcher::become_rank();
+        match launcher {
+            Some(Launcher { rank: 0, size: 2.. }) => return conclude(Err(missing)),
+            // Any other status would have rank 0 killed before it has spoken.
+            Some(Launcher { rank: 1.., .. }) => return 0,
+            _ => {}
+        }
+    }
+    run_alone(parsed, None)
+}
+
+fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>) -> u8 {
+    launcher::honour_allocation();
+    match parsed {
+        Err(error) => {
+            _ = error.print();
+            error.exit_code() as u8
+        }
+        Ok(CommandLine { tool: None, render }) => conclude(render::on_this_node(&render)),
+        Ok(CommandLine { tool: Some(Tool::Info(flags)), .. }) => conclude(info::run(flags)),
+        Ok(CommandLine { tool: Some(Tool::Completions(flags)), .. }) => {
+            conclude(completions::run(flags, definition(mpi_library)))
+        }
+    }
+}
+
+/// Writes a line to standard error, in one piece. A closed pipe must not end a render.
+fn say(line: impl std::fmt::Display) {
+    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes());
+}
+
+/// Prints the error, if any, and returns the exit status.
+fn conclude(result: Result<()>) -> u8 {
+    let Err(error) = result else { return 0 };
+    say(format_args!(
+        "{}: {error}",
+        if matches!(error, Error::Stopped(_)) { "warning" } else { "error" }
+    ));
+    error.exit_status()
+}

@@ -144,7 +144,8 @@ impl<'a> Layout<'a> {
     fn allocate(self) -> Result<SharedBytesMut> {
         use rayon::prelude::*;
         const CHUNK: usize = 1 << 20;
-        let mut bytes = SharedBytesMut::zeroed(self.end)?;
+        let mut bytes =
+            SharedBytesMut::zeroed(self.end.next_multiple_of(SECTION_ALIGNMENT as usize))?;
         for (section, source) in self.copies {
             let target = bytes[start_of(section)..][..source.len()].par_chunks_mut(CHUNK);
             target.zip(source.par_chunks(CHUNK)).for_each(|(to, from)| to.copy_from_slice(from));

@@ -2,19 +2,41 @@
 
 use rayon::prelude::*;
 
-use super::{Batch, Block};
+use super::Pulse;
 use crate::compile::CompiledScene;
 use crate::kernel::{Kernels, Tally};
+use crate::protocol::{Batch, Block};
+
+pub(super) fn name() -> String {
+    let about = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let name = about.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    name.map(|name| name.1.trim()).filter(|&name| name != "unknown").unwrap_or("CPU").into()
+}
+
+/// Adds the samples of the batch's `pixel` to `sums`.
+pub(crate) fn render_pixel(
+    scene: &CompiledScene,
+    batch: &Batch,
+    pixel: u32,
+    sums: &mut [u64],
+) -> Tally {
+    let (patch, index) = batch.locate(pixel);
+    Kernels::get().render_pixel(&scene.view(), &batch.sampling, patch, index, sums)
+}
 
 /// On the threads of the current rayon pool.
-pub(super) fn render(scene: &CompiledScene, batch: &Batch) -> Block {
-    let (kernels, scene, sampling) = (Kernels::get(), scene.view(), &batch.sampling);
-    let mut sums = vec![0; batch.sum_count()];
-    let pixels = sums.par_chunks_mut(sampling.channels as usize).enumerate().with_max_len(16);
-    let render_pixel = |(pixel, sums): (usize, &mut [u64])| {
-        let (patch, index) = batch.locate(pixel as u32);
-        kernels.render_pixel(&scene, sampling, patch, index, sums)
+pub(super) fn render(scene: &CompiledScene, batch: &Batch, pulse: &Pulse) -> Block {
+    let mut sums = vec![Block::MARK; batch.sum_count()];
+    let pixels = sums.par_chunks_mut(batch.sampling.channels as usize).enumerate().with_max_len(32);
+    let tallies: Vec<Tally> = pixels
+        .map(|(pixel, sums)| {
+            pulse.beat();
+            render_pixel(scene, batch, pixel as u32, sums)
+        })
+        .collect();
+    let patch_rays = match batch.counts_rays {
+        true => batch.by_patch(&Vec::from_iter(tallies.iter().map(|tally| tally.rays))),
+        false => Vec::new(),
     };
-    let tally = pixels.map(render_pixel).reduce(Tally::default, |a, b| a + b);
-    Block { sums, tally }
+    Block { sums, tally: tallies.into_iter().fold(Tally::default(), |a, b| a + b), patch_rays }
 }

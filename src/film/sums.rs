@@ -1,6 +1,8 @@
 //! A frame while it is rendered: for each pixel, sums in fixed point. They can be added in any
 //! order and give the same bits.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::Picture;
@@ -13,12 +15,13 @@ pub(crate) struct Sums {
     grid: Grid,
     channels: usize,
     /// Each tile's pixels, row by row. Empty until something is added.
-    tiles: Vec<Vec<u64>>,
+    /// Shared, so that a copy for a checkpoint or a preview costs little.
+    tiles: Vec<Arc<[u64]>>,
 }
 
 impl Sums {
     pub fn new(grid: Grid, settings: &Settings) -> Self {
-        let tiles = vec![Vec::new(); grid.tile_count() as usize];
+        let tiles = vec![Arc::default(); grid.tile_count() as usize];
         Self { grid, channels: settings.sampling().channels as usize, tiles }
     }
 
@@ -29,13 +32,25 @@ impl Sums {
     pub fn add(&mut self, tile: u32, block: &[u64]) {
         let sums = &mut self.tiles[tile as usize];
         if sums.is_empty() {
-            return sums.extend(block);
+            return *sums = block.into();
         }
-        sums.iter_mut().zip(block).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+        Arc::make_mut(sums)
+            .iter_mut()
+            .zip(block)
+            .for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+    }
+
+    /// Multiplies the sums of colour by 2^`exponent`.
+    pub fn rescale(&mut self, exponent: i32) {
+        for pixel in
+            self.tiles.iter_mut().flat_map(|tile| Arc::make_mut(tile).chunks_mut(self.channels))
+        {
+            pixel[..3].iter_mut().for_each(|sum| *sum = libm::scalbn(*sum as f64, exponent) as u64);
+        }
     }
 
     pub fn reset(&mut self, tile: u32) {
-        self.tiles[tile as usize] = Vec::new();
+        self.tiles[tile as usize] = Arc::default();
     }
 
     /// Divides each tile by its count in `samples`. `film_scale` is the compiled scene's.

@@ -10,6 +10,18 @@ use glam::Vec3;
 
 use crate::layout::{Patch, Sampling, SceneHeader};
 
+/// All of `kernels/` that the GPU needs, as one text.
+pub(crate) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.cu"));
+
+/// Tells builds apart that may give different bits.
+pub(crate) fn build_name() -> String {
+    format!(
+        "{}+{:08x}",
+        env!("CARGO_PKG_VERSION"),
+        xxhash_rust::xxh3::xxh3_64(SOURCE.as_bytes()) as u32
+    )
+}
+
 /// `Scene` in `kernels/scene.h`.
 #[repr(C)]
 #[derive(Clone, Copy)]

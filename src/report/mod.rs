@@ -44,6 +44,8 @@ pub(crate) struct Report {
     pub width: u32,
     pub height: u32,
     pub spp: u32,
+    /// The fewest samples that a written pixel has: less than `spp` only under a time limit.
+    pub spp_reached: u32,
     pub seed: u64,
     pub max_bounces: u32,
     pub frames: u32,

@@ -51,17 +51,18 @@ impl Timeline {
         })
     }
 
-    /// Tiles by their corners. A lease's time is shared among its tasks by their samples.
+    /// Tiles by their corners. A lease's time is shared among its tasks by their rays.
     fn tiles(&self, frame: u32) -> BTreeMap<[[u32; 2]; 2], TileRecord> {
         let mut tiles = BTreeMap::<_, TileRecord>::new();
         for lease in &self.leases {
-            let seconds_per_sample = ratio(lease.device_seconds, lease.sample_count() as f64);
+            let rays: u64 = lease.tasks.iter().map(|task| task.rays).sum();
+            let seconds_per_ray = ratio(lease.device_seconds, rays as f64);
             for task in lease.tasks.iter().filter(|task| task.frame == frame) {
                 let corners =
                     [[task.columns.start, task.rows.start], [task.columns.end, task.rows.end]];
                 let tile = tiles.entry(corners).or_default();
                 *tile.samples_by_worker.entry(lease.worker).or_default() += task.sample_count();
-                tile.seconds += seconds_per_sample * task.sample_count() as f64;
+                tile.seconds += seconds_per_ray * task.rays as f64;
             }
         }
         tiles
@@ -154,7 +155,10 @@ mod tests {
 
     #[test]
     fn tile_gets_its_share_of_every_lease_that_held_it() {
-        let task = |frame, columns, samples| TaskRecord { frame, columns, rows: 0..10, samples };
+        let task = |frame, columns, samples| {
+            let task = TaskRecord { frame, columns, rows: 0..10, samples, rays: 0 };
+            TaskRecord { rays: 3 * task.sample_count(), ..task }
+        };
         let lease = |worker, device_seconds, tasks| LeaseRecord {
             worker,
             device_seconds,

@@ -31,6 +31,7 @@ pub(crate) struct TaskRecord {
     pub columns: Range<u32>,
     pub rows: Range<u32>,
     pub samples: Range<u32>,
+    pub rays: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -12,18 +12,38 @@ pub(crate) struct Batch {
     pub patches: Vec<Patch>,
     pub pixel_count: u32,
     pub path_count: u32,
+    /// Asks for [`Block::patch_rays`].
+    pub counts_rays: bool,
 }
 
 /// The sums of a batch's pixels, patch after patch.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Block {
+    /// Travels as a message's payload.
+    #[serde(skip)]
     pub sums: Vec<u64>,
     pub tally: Tally,
+    pub patch_rays: Vec<u64>,
+}
+
+impl Block {
+    /// What a device's sums start from, so that a black pixel differs from memory that was never
+    /// written or copied.
+    pub const MARK: u64 = 0x5555_5555_5555_5555;
+
+    /// Takes [`Self::MARK`] off the sums. Returns whether none of them had lost it.
+    pub fn unmark(&mut self) -> bool {
+        self.sums.iter_mut().fold(true, |is_whole, sum| {
+            let is_marked = *sum != 0;
+            *sum = sum.wrapping_sub(Self::MARK);
+            is_whole & is_marked
+        })
+    }
 }
 
 impl Batch {
     pub fn new(sampling: Sampling) -> Self {
-        Self { sampling, patches: Vec::new(), pixel_count: 0, path_count: 0 }
+        Self { sampling, patches: Vec::new(), pixel_count: 0, path_count: 0, counts_rays: false }
     }
 
     /// A batch holds fewer than 2³² paths.
@@ -48,6 +68,13 @@ impl Batch {
 
     pub fn sum_count(&self) -> usize {
         self.pixel_count as usize * self.sampling.channels as usize
+    }
+
+    /// Adds up a count for each pixel to one for each patch.
+    pub fn by_patch(&self, counts: &[u64]) -> Vec<u64> {
+        let starts = self.patches.iter().map(|patch| patch.first_pixel as usize);
+        let ends = starts.clone().skip(1).chain([counts.len()]);
+        starts.zip(ends).map(|(start, end)| counts[start..end].iter().sum()).collect()
     }
 
     /// The patch that has the batch's `pixel`, and the pixel's index in it.

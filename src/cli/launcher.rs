@@ -1,0 +1,87 @@
+//! What the launcher and the batch system say about this process.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::error::Error;
+
+/// Each launcher's names for a process's rank and for the number of ranks. Slurm's come last, since
+/// an `mpirun` within a job passes on those of its own daemons.
+const VARIABLES: [(&str, &str); 6] = [
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("PALS_RANKID", "PALS_LOCAL_SIZE"),
+    ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+];
+
+#[derive(Clone, Copy)]
+pub(super) struct Launcher {
+    pub rank: u32,
+    /// The job has at least this many ranks.
+    pub size: u32,
+}
+
+fn number(name: &str) -> Option<u32> {
+    env::var(name).ok()?.parse().ok()
+}
+
+impl Launcher {
+    pub fn detect() -> Option<Self> {
+        let (name, rank, size) =
+            VARIABLES.iter().find_map(|&(rank, size)| Some((rank, number(rank)?, number(size))))?;
+        // A batch script and an interactive shell have a SLURM_PROCID too.
+        let is_launched = name != "SLURM_PROCID" || size > Some(1);
+        is_launched.then_some(Self { rank, size: size.unwrap_or(0).max(rank + 1) })
+    }
+}
+
+/// An executable beside this one, wherever links to this one may be.
+pub(super) fn sibling(name: &str) -> PathBuf {
+    let me = env::current_exe().unwrap_or_default();
+    // A renamed `raytrace` is still its own device process.
+    if name == "raytrace" && !me.ends_with("raytrace-mpi") { me } else { me.with_file_name(name) }
+}
+
+/// Replaces this process by `raytrace-mpi`. Returns only if that fails.
+pub(super) fn become_rank() -> Error {
+    let path = sibling("raytrace-mpi");
+    if !cfg!(feature = "mpi") {
+        return Error::Failed(
+            "this raytrace was built without MPI, so each rank would render the whole image; \
+             run it without a launcher, or install it without --no-default-features"
+                .into(),
+        );
+    }
+    let error = Command::new(&path).args(env::args_os().skip(1)).exec();
+    Error::Failed(format!(
+        "{} could not be started: {error}; under a launcher raytrace needs it, so install both in one folder",
+        path.display()
+    ))
+}
+
+/// By the affinity, the cgroup's quota and Slurm's allocation.
+pub(super) fn allowed_threads() -> u32 {
+    let allowed = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+    allowed.min(number("SLURM_CPUS_PER_TASK").unwrap_or(u32::MAX)).max(1)
+}
+
+/// Keeps loading and encoding to the allowed threads.
+pub(super) fn honour_allocation() {
+    _ = rayon::ThreadPoolBuilder::new().num_threads(allowed_threads() as usize).build_global();
+}
+
+/// Advice, if this rank has one core on a host that has more for each of its `ranks`.
+pub(super) fn binding_advice(ranks: u32) -> Option<String> {
+    // SAFETY: it only reads.
+    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } as u32;
+    (crate::report::allowed_cores().len() == 1 && online >= 2 * ranks * allowed_threads()).then(|| {
+        format!(
+            "each rank is bound to one core of a host with {online}, which slows loading and rendering on \
+             the CPU; use mpirun --bind-to none, or srun --cpus-per-task"
+        )
+    })
+}

@@ -1,0 +1,191 @@
+//! Compiles the kernels for the GPU at hand and the scene's features, and keeps the result on disk.
+
+use std::env;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io::Write;
+use std::path::PathBuf;
+use std::ptr::{null, null_mut};
+
+use libloading::Library;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use crate::film::write_atomically;
+use crate::kernel::SOURCE;
+use crate::protocol::{Cause, Failure, Remedy};
+
+/// The kernels need `__grid_constant__`, which came with CUDA 11.7.
+const OLDEST_MAJOR: u32 = 12;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Target {
+    /// 90 for sm_90.
+    pub architecture: u32,
+    pub driver_major: u32,
+}
+
+fn failure(message: String) -> Failure {
+    Failure::new(Cause::Error, Remedy::None, message)
+}
+
+fn options(target: Target, features: u32) -> Vec<String> {
+    let mut options = vec![
+        format!("--gpu-architecture=sm_{}", target.architecture),
+        format!("-DSCENE_FEATURES={features}u"),
+        "--std=c++17".into(),
+        // The CPU fuses only where the source says so, and the bits must agree.
+        "--fmad=false".into(),
+    ];
+    options.extend(
+        env::var("RAYTRACE_NVRTC_FLAGS").unwrap_or_default().split_whitespace().map(String::from),
+    );
+    options
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let shared = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    set("RAYTRACE_CACHE").or_else(|| Some(shared()?.join("raytrace")))
+}
+
+pub(super) fn cubin(target: Target, features: u32) -> Result<Vec<u8>, Failure> {
+    let options = options(target, features);
+    let key = xxh3_128(format!("{options:?} {} {SOURCE}", target.driver_major).as_bytes());
+    let path = cache_folder().map(|folder| folder.join(format!("{key:032x}.cubin")));
+    let cached = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+    if let Some((cubin, checksum)) = cached.split_last_chunk()
+        && xxh3_64(cubin).to_le_bytes() == *checksum
+    {
+        return Ok(cubin.to_vec());
+    }
+    let cubin = compile(&find_library(target.driver_major)?, &options)
+        .unwrap_or_else(|error| Err(format!("its library is not whole: {error}")))
+        .map_err(|log| failure(format!("NVRTC could not compile the kernels for sm_{}: {log}; try another version of the CUDA toolkit", target.architecture)))?;
+    // A cache that cannot be written costs only time.
+    if let Some(path) = path {
+        _ = path.parent().map(std::fs::create_dir_all);
+        _ = write_atomically(&path, |out| {
+            out.write_all(&[&cubin[..], &xxh3_64(&cubin).to_le_bytes()].concat())
+        });
+    }
+    Ok(cubin)
+}
+
+/// The newest NVRTC whose code the driver can load.
+fn find_library(driver_major: u32) -> Result<Library, Failure> {
+    if driver_major < OLDEST_MAJOR {
+        return Err(failure(format!(
+            "the driver is too old: it supports CUDA {driver_major}, and raytrace needs {OLDEST_MAJOR}; update it to 525 or later"
+        )));
+    }
+    let toolkits = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let toolkits = toolkits
+        .chain(["/usr/local/cuda".into()])
+        .flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    let folders: Vec<_> = [PathBuf::new()].into_iter().chain(toolkits).collect();
+    let names = (OLDEST_MAJOR..=driver_major).rev().map(|major| format!("libnvrtc.so.{major}"));
+    let candidates: Vec<_> = match env::var_os("RAYTRACE_NVRTC") {
+        Some(path) => vec![path.into()],
+        None => {
+            names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name))).collect()
+        }
+    };
+    let open = |path: &PathBuf| {
+        // SAFETY: NVRTC's libraries have no preconditions for loading.
+        let load = |path: &PathBuf| unsafe { Library::new(path) }.ok();
+        let library = load(path)?;
+        // NVRTC opens this by its bare name, which finds it only if it is loaded or on the path.
+        let siblings =
+            path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+        let builtins = siblings.filter(|file| {
+            file.file_name().as_encoded_bytes().starts_with(b"libnvrtc-builtins.so.")
+        });
+        builtins.for_each(|file| std::mem::forget(load(&file.path())));
+        Some(library)
+    };
+    candidates.iter().find_map(open).ok_or_else(|| {
+        failure(format!(
+            "NVRTC ({}) was not found; load a CUDA toolkit no newer than {driver_major} (module load cuda), \
+             or set RAYTRACE_NVRTC to the library's path",
+            candidates[0].display()
+        ))
+    })
+}
+
+/// The cubin, or the compiler's complaint.
+fn compile(
+    library: &Library,
+    options: &[String],
+) -> Result<Result<Vec<u8>, String>, libloading::Error> {
+    type Program = *mut c_void;
+    type Texts = *const *const c_char;
+    type Create = unsafe extern "C" fn(
+        *mut Program,
+        *const c_char,
+        *const c_char,
+        c_int,
+        Texts,
+        Texts,
+    ) -> c_int;
+    let text = |text: &str| CString::new(text).expect("neither source nor environment holds a NUL");
+    let (source, options) =
+        (text(SOURCE), Vec::from_iter(options.iter().map(|option| text(option))));
+    let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
+    let mut program = null_mut();
+    // SAFETY: these are the signatures in nvrtc.h, the texts outlive the calls, and each buffer has
+    // the size that NVRTC names for it.
+    unsafe {
+        let fetch = |program: Program, what: &str| {
+            let (size_of, copy) = (format!("nvrtcGet{what}Size"), format!("nvrtcGet{what}"));
+            let mut size = 0;
+            library
+                .get::<unsafe extern "C" fn(Program, *mut usize) -> c_int>(size_of.as_bytes())?(
+                program, &mut size,
+            );
+            let mut bytes = vec![0; size];
+            library.get::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(copy.as_bytes())?(
+                program,
+                bytes.as_mut_ptr(),
+            );
+            Ok::<_, libloading::Error>(bytes)
+        };
+        library.get::<Create>(b"nvrtcCreateProgram")?(
+            &mut program,
+            source.as_ptr(),
+            c"kernels.cu".as_ptr(),
+            0,
+            null(),
+            null(),
+        );
+        let run = library
+            .get::<unsafe extern "C" fn(Program, c_int, Texts) -> c_int>(b"nvrtcCompileProgram")?;
+        let outcome = match run(program, options.len() as c_int, options.as_ptr()) {
+            0 => Ok(fetch(program, "CUBIN")?),
+            _ => Err(String::from_utf8_lossy(&fetch(program, "ProgramLog")?)
+                .trim_end_matches(['\0', '\n'])
+                .into()),
+        };
+        library.get::<unsafe extern "C" fn(*mut Program) -> c_int>(b"nvrtcDestroyProgram")?(
+            &mut program,
+        );
+        Ok(outcome)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs NVRTC: set RAYTRACE_NVRTC"]
+    fn nvrtc_compiles_the_kernels_with_no_feature_and_with_all() {
+        let library = find_library(13).unwrap();
+        for (architecture, features) in [(80, 0), (90, u32::MAX)] {
+            let options = options(Target { architecture, driver_major: 13 }, features);
+            let cubin = compile(&library, &options).unwrap().unwrap_or_else(|log| panic!("{log}"));
+            assert!(cubin.starts_with(b"\x7fELF"));
+        }
+    }
+}

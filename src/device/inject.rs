@@ -1,0 +1,107 @@
+//! Faults that a device process acts out, so that users and tests can rehearse them.
+
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceSpec, Pulse};
+use crate::protocol::{Block, Cause, Failure, Remedy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mishap {
+    InitFail,
+    InitHang,
+    Crash,
+    Hang,
+    Zeros,
+    /// Results are off by one in the last bit, which only the CPU can tell.
+    Wrong,
+    /// Work takes ten times as long.
+    Slow,
+}
+
+const NAMES: [(&str, Mishap); 7] = [
+    ("init-fail", Mishap::InitFail),
+    ("init-hang", Mishap::InitHang),
+    ("crash", Mishap::Crash),
+    ("hang", Mishap::Hang),
+    ("zeros", Mishap::Zeros),
+    ("wrong", Mishap::Wrong),
+    ("slow", Mishap::Slow),
+];
+
+/// `KIND[=CHANCE][@RANK]`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Injection {
+    pub mishap: Mishap,
+    /// For each try at starting, or for each lease.
+    pub chance: f64,
+    pub rank: Option<u32>,
+}
+
+impl FromStr for Injection {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (text, rank) =
+            text.split_once('@').map_or((text, None), |(text, rank)| (text, Some(rank)));
+        let (name, chance) = text.split_once('=').unwrap_or((text, "1"));
+        let Some(&(_, mishap)) = NAMES.iter().find(|known| known.0 == name) else {
+            return Err(format!("the kinds are {}", NAMES.map(|known| known.0).join(", ")));
+        };
+        let chance = chance.parse().ok().filter(|chance| (0.0..=1.0).contains(chance));
+        let rank = rank.map(str::parse).transpose().map_err(|_| "a rank must follow the @")?;
+        Ok(Self { mishap, chance: chance.ok_or("the chance must be from 0 to 1")?, rank })
+    }
+}
+
+fn hang() -> ! {
+    loop {
+        std::thread::park();
+    }
+}
+
+impl DeviceSpec {
+    fn suffers(&self, mishap: Mishap) -> bool {
+        self.mishaps.iter().any(|&(kind, chance)| kind == mishap && fastrand::f64() < chance)
+    }
+
+    pub(super) fn upset_start(&self) -> Result<(), Failure> {
+        if self.suffers(Mishap::InitHang) {
+            hang();
+        }
+        if self.suffers(Mishap::InitFail) {
+            return Err(Failure::new(
+                Cause::Error,
+                Remedy::Retry,
+                "start-up failed, as --inject asked",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Spoils a lease whose rendering began at `start`.
+    pub(super) fn upset_lease(&self, block: &mut Block, start: Instant, pulse: &Pulse) {
+        if self.suffers(Mishap::Crash) {
+            // An abort could leave a core file as large as the scene.
+            _ = signal_hook::low_level::raise(signal_hook::consts::SIGKILL);
+        }
+        if self.suffers(Mishap::Hang) {
+            hang();
+        }
+        if self.suffers(Mishap::Zeros) {
+            block.sums.fill(0);
+        }
+        if self.suffers(Mishap::Wrong) {
+            block.sums.iter_mut().for_each(|sum| *sum ^= 1);
+        }
+        if self.suffers(Mishap::Slow) {
+            let end = start + start.elapsed() * 10;
+            while let Some(left) = end.checked_duration_since(Instant::now()) {
+                std::thread::sleep(left.min(Duration::from_millis(100)));
+                pulse.beat();
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A device process from the outside: started, talked to, and killed.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+
+use super::{Reply, Request, serve};
+use crate::protocol::{self, Cause, Failure, Remedy};
+
+/// The one argument that makes `raytrace` a device process.
+pub(crate) const DEVICE_ARGUMENT: &str = "--serve-device";
+
+/// With these a library could take the child for a rank.
+const LAUNCHER_PREFIXES: [&str; 8] =
+    ["PMI_", "PMIX_", "OMPI_", "PRTE_", "MV2_", "HYDRA_", "PALS_", "I_MPI_"];
+
+pub(crate) struct DeviceProcess {
+    /// Nothing for a device on a thread of this process.
+    child: Option<Child>,
+    socket: UnixStream,
+    requests: Sender<Request>,
+    /// The last one is an error.
+    pub replies: Receiver<io::Result<Reply>>,
+}
+
+impl DeviceProcess {
+    /// Without an `executable`, the device runs on a thread, which cannot be killed.
+    pub fn start(executable: Option<&Path>) -> io::Result<Self> {
+        let (socket, far_end) = UnixStream::pair()?;
+        let child = match executable {
+            Some(executable) => Some(command(executable).stdin(OwnedFd::from(far_end)).spawn()?),
+            None => {
+                thread::Builder::new().spawn(move || serve::serve(&far_end, || ())).map(|_| None)?
+            }
+        };
+        // Both ways go through threads, so that a frozen child blocks nobody.
+        let ((requests, outbox), (inbox, replies)) = (unbounded(), unbounded());
+        let (writer, reader) = (socket.try_clone()?, socket.try_clone()?);
+        thread::spawn(move || {
+            outbox.iter().try_for_each(|request: Request| protocol::send(&writer, request))
+        });
+        thread::spawn(move || {
+            loop {
+                let reply = protocol::receive(&reader);
+                if reply.is_err() | inbox.send(reply).is_err() {
+                    return;
+                }
+            }
+        });
+        Ok(Self { child, socket, requests, replies })
+    }
+
+    /// If the process is gone, its replies will say so.
+    pub fn send(&self, request: Request) {
+        _ = self.requests.send(request);
+    }
+
+    /// What to make of an error among the replies.
+    pub fn explain(&mut self, error: &io::Error) -> Failure {
+        if error.kind() == io::ErrorKind::InvalidData {
+            return Failure::new(
+                Cause::Checksum,
+                Remedy::Retry,
+                "a result from the device process failed its checksum",
+            );
+        }
+        let status = self.reap().map(|status| format!(" ({status})")).unwrap_or_default();
+        Failure::new(Cause::Crash, Remedy::Retry, format!("the device process died{status}"))
+    }
+
+    /// A process that is stuck in the driver cannot even be killed, so this does not wait long.
+    fn reap(&mut self) -> Option<ExitStatus> {
+        let (child, start) = (self.child.as_mut()?, Instant::now());
+        while start.elapsed() < Duration::from_secs(2) {
+            match child.try_wait() {
+                Ok(None) => thread::sleep(Duration::from_millis(1)),
+                ended => return ended.ok().flatten(),
+            }
+        }
+        None
+    }
+}
+
+impl Drop for DeviceProcess {
+    fn drop(&mut self) {
+        _ = self.socket.shutdown(Shutdown::Both);
+        _ = self.child.as_mut().map(Child::kill);
+        self.reap();
+    }
+}
+
+/// Uses no `pre_exec`, which would turn `posix_spawn` into a `fork` that InfiniBand may not survive.
+fn command(executable: &Path) -> Command {
+    let mut command = Command::new(executable);
+    command.arg(DEVICE_ARGUMENT).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    for (name, _) in env::vars_os() {
+        if LAUNCHER_PREFIXES
+            .iter()
+            .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        {
+            command.env_remove(name);
+        }
+    }
+    let mut drop_from = |name: &str, is_unwanted: fn(&str) -> bool| {
+        let Some(list) = env::var_os(name) else { return };
+        let list = if name == "LD_PRELOAD" {
+            OsString::from(list.to_string_lossy().replace(' ', ":"))
+        } else {
+            list
+        };
+        let kept = env::split_paths(&list)
+            .filter(|path| !is_unwanted(&path.file_name().unwrap_or_default().to_string_lossy()));
+        command.env(name, env::join_paths(kept).unwrap_or_default());
+    };
+    drop_from("LD_PRELOAD", |library| library.contains("mpi"));
+    // The toolkit's stub of the driver would be found before the driver.
+    drop_from("LD_LIBRARY_PATH", |folder| folder == "stubs");
+    command
+}

@@ -1,0 +1,62 @@
+//! How many samples the next pass over a frame brings, when a preview or a time limit wants the
+//! whole frame to sharpen evenly.
+
+/// A pass at most multiplies a frame's samples by this, so that estimates keep up.
+const GROWTH: u32 = 4;
+/// Time that is not worth another pass.
+const LAST_SECONDS: f64 = 0.03;
+
+pub(super) struct Outlook {
+    /// Samples per pixel that the frame has been given, and that it may have.
+    pub target: u32,
+    pub spp: u32,
+    /// Seconds that one sample of every pixel takes; nothing before any is measured.
+    pub sample_seconds: Option<f64>,
+    /// The longest that a pass should take.
+    pub pass_seconds: Option<f64>,
+    /// Until the time limit, once the work that is out has come back.
+    pub spare_seconds: Option<f64>,
+    /// Frames that come after this one.
+    pub later_frames: u32,
+    pub is_work_out: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    PassTo(u32),
+    /// Ask again when more is known.
+    Wait,
+    Finish,
+}
+
+pub(super) fn next(outlook: &Outlook) -> Next {
+    let Outlook { target, spp, later_frames, .. } = *outlook;
+    if target >= spp {
+        return Next::Finish;
+    } else if outlook.pass_seconds.is_none() && outlook.spare_seconds.is_none() {
+        return Next::PassTo(spp);
+    } else if target == 0 {
+        return Next::PassTo(1);
+    }
+    let Some(sample_seconds) = outlook.sample_seconds else { return Next::Wait };
+    let mut more = f64::from(target * (GROWTH - 1));
+    if let Some(seconds) = outlook.pass_seconds {
+        more = more.min(seconds / sample_seconds).max(1.0);
+    }
+    if let Some(spare) = outlook.spare_seconds {
+        // Later frames get as much as this one. The last takes half of what is left each time,
+        // so it ends in time even if the devices slow to half their speed.
+        let spent = f64::from(target) * sample_seconds;
+        let allowed = match later_frames {
+            0 if spare < LAST_SECONDS => 0.0,
+            0 => spare / 2.0,
+            _ => (spare + spent) / f64::from(later_frames + 1) - spent,
+        };
+        more = more.min(allowed / sample_seconds);
+    }
+    match more as u32 {
+        0 if later_frames == 0 && outlook.is_work_out => Next::Wait,
+        0 => Next::Finish,
+        more => Next::PassTo(spp.min(target + more)),
+    }
+}

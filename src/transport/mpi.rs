@@ -1,0 +1,158 @@
+//! The network on MPI. Only host memory crosses it, and after start-up no call waits for a peer.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::c_int;
+use std::mem::{ManuallyDrop, zeroed};
+
+use mpi::environment::Universe;
+use mpi::ffi;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, CommunicatorCollectives};
+use raytrace::unstable::Network;
+
+/// A buffer that belongs to MPI until its request is complete.
+struct Transfer {
+    request: ffi::MPI_Request,
+    words: Vec<u64>,
+}
+
+impl Transfer {
+    fn is_complete(&mut self) -> bool {
+        let mut flag = 0;
+        // SAFETY: the request is live, and its buffer is kept with it.
+        let code = unsafe { ffi::MPI_Test(&mut self.request, &mut flag, ffi::RSMPI_STATUS_IGNORE) };
+        // A failed transfer is over too. The checksum or the heartbeats will tell of it.
+        flag != 0 || code != 0
+    }
+}
+
+pub struct Mpi {
+    /// Dropping it finalizes, which hangs unless every rank does.
+    universe: ManuallyDrop<Option<Universe>>,
+    /// By peer, oldest first. They are never freed while MPI may use them.
+    sends: ManuallyDrop<BTreeMap<u32, VecDeque<Transfer>>>,
+    receives: ManuallyDrop<BTreeMap<u32, VecDeque<Transfer>>>,
+}
+
+pub fn library() -> String {
+    let text = mpi::environment::library_version().unwrap_or_default();
+    let name = text.split([',', '\n', '\0']).next().unwrap_or_default();
+    name.split_whitespace().filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ")
+}
+
+fn gather(communicator: &SimpleCommunicator, word: u64) -> Vec<u64> {
+    let mut words = vec![0; communicator.size() as usize];
+    communicator.all_gather_into(&word, &mut words[..]);
+    words
+}
+
+impl Mpi {
+    pub fn start() -> Self {
+        let (universe, _) =
+            mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
+        Self {
+            universe: ManuallyDrop::new(Some(universe)),
+            sends: Default::default(),
+            receives: Default::default(),
+        }
+    }
+
+    /// Starts to receive whatever has been announced.
+    fn accept(&mut self) {
+        loop {
+            // SAFETY: the handles and the status are plain data that the calls fill in. The buffer has
+            // the message's length, and is kept with the request.
+            unsafe {
+                let (mut flag, mut count, mut message, mut status): (c_int, c_int, _, _) = zeroed();
+                let (anyone, world) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_COMM_WORLD);
+                if ffi::MPI_Improbe(anyone, 0, world, &mut flag, &mut message, &mut status) != 0
+                    || flag == 0
+                {
+                    return;
+                }
+                ffi::MPI_Get_count(&status, ffi::RSMPI_UINT64_T, &mut count);
+                let mut transfer = Transfer {
+                    request: ffi::RSMPI_REQUEST_NULL,
+                    words: vec![0; count.max(0) as usize],
+                };
+                let buffer = transfer.words.as_mut_ptr().cast();
+                ffi::MPI_Imrecv(
+                    buffer,
+                    count,
+                    ffi::RSMPI_UINT64_T,
+                    &mut message,
+                    &mut transfer.request,
+                );
+                self.receives.entry(status.MPI_SOURCE as u32).or_default().push_back(transfer);
+            }
+        }
+    }
+}
+
+impl Network for Mpi {
+    fn rank(&self) -> u32 {
+        SimpleCommunicator::world().rank() as u32
+    }
+
+    fn gather(&self, word: u64) -> Vec<u64> {
+        gather(&SimpleCommunicator::world(), word)
+    }
+
+    fn gather_on_host(&self, word: u64) -> Vec<u64> {
+        gather(&SimpleCommunicator::world().split_shared(0), word)
+    }
+
+    fn send(&mut self, rank: u32, words: Vec<u64>) {
+        let count = c_int::try_from(words.len()).expect("results and chunks are far smaller");
+        // SAFETY: the buffer is kept with the request.
+        unsafe {
+            let mut transfer = Transfer { request: ffi::RSMPI_REQUEST_NULL, words };
+            let (buffer, kind) = (transfer.words.as_ptr().cast(), ffi::RSMPI_UINT64_T);
+            ffi::MPI_Isend(
+                buffer,
+                count,
+                kind,
+                rank as c_int,
+                0,
+                ffi::RSMPI_COMM_WORLD,
+                &mut transfer.request,
+            );
+            self.sends.entry(rank).or_default().push_back(transfer);
+        }
+    }
+
+    fn poll(&mut self) -> Option<(u32, Vec<u64>)> {
+        self.accept();
+        self.sends.retain(|_, transfers| {
+            while transfers.front_mut().is_some_and(Transfer::is_complete) {
+                transfers.pop_front();
+            }
+            !transfers.is_empty()
+        });
+        let rank = self
+            .receives
+            .iter_mut()
+            .find_map(|(&rank, transfers)| transfers[0].is_complete().then_some(rank))?;
+        let transfer = self.receives.get_mut(&rank)?.pop_front()?;
+        if self.receives[&rank].is_empty() {
+            self.receives.remove(&rank);
+        }
+        Some((rank, transfer.words))
+    }
+
+    fn is_sending_to(&self, rank: u32) -> bool {
+        self.sends.contains_key(&rank)
+    }
+
+    fn is_busy(&self) -> bool {
+        !(self.sends.is_empty() && self.receives.is_empty())
+    }
+
+    fn finalize(&mut self) {
+        self.universe.take();
+    }
+
+    fn abort(&self, status: u8) -> ! {
+        SimpleCommunicator::world().abort(status.into())
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs `raytrace` in a folder of its own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const RAYTRACE: &str = env!("CARGO_BIN_EXE_raytrace");
+/// A command that takes this long hangs.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// One of the project's scenes.
+pub fn scene(name: &str) -> String {
+    format!("{}/scenes/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub struct Folder(TempDir);
+
+pub struct Running {
+    pub child: Child,
+    output: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    /// Nothing if a signal ended it.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+
+    /// `program` with `arguments`, which are split as a shell would, and no GPU in sight.
+    pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .args(shlex::split(&arguments.replace('#', "\\#")).unwrap())
+            .current_dir(self.0.path());
+        command.env("CUDA_VISIBLE_DEVICES", "").env("RAYTRACE_CACHE", self.path(".cache"));
+        // Lets Open MPI 4 and 5 run as root and with more ranks than cores, on loopback only.
+        command.envs([
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+            ("OMPI_MCA_btl", "self,vader,sm"),
+            ("OMPI_MCA_oob_tcp_if_include", "lo"),
+        ]);
+        // Two launchers that start at once race for one session folder.
+        command.env("OMPI_MCA_orte_tmpdir_base", self.0.path());
+        command
+    }
+
+    /// `raytrace` on this many ranks, or for 0 without a launcher. `MPIRUN` names another launcher.
+    pub fn on_ranks(&self, ranks: u32, arguments: &str) -> Command {
+        if ranks == 0 {
+            return self.command(RAYTRACE, arguments);
+        }
+        let launcher = std::env::var("MPIRUN").unwrap_or("mpirun".into());
+        self.command(launcher, &format!("-n {ranks} '{RAYTRACE}' {arguments}"))
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.run_on(0, arguments)
+    }
+
+    pub fn run_on(&self, ranks: u32, arguments: &str) -> Ran {
+        start(&mut self.on_ranks(ranks, arguments)).finish()
+    }
+
+    /// The bytes of the PFM that a render with `arguments` writes. It also writes `report.json`.
+    #[track_caller]
+    pub fn render_on(&self, ranks: u32, arguments: &str) -> Vec<u8> {
+        _ = fs::remove_file(self.path("image.pfm"));
+        self.run_on(ranks, &format!("{arguments} -o image.pfm --report report.json")).succeeded();
+        self.read("image.pfm")
+    }
+}
+
+pub fn start(command: &mut Command) -> Running {
+    let output = tempfile::tempdir().unwrap();
+    let file = |name| File::create(output.path().join(name)).unwrap();
+    let child =
+        command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+    Running { child, output }
+}
+
+/// Polls until `found` has something.
+#[track_caller]
+pub fn wait_for<T>(mut found: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = found() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+impl Running {
+    /// What it has written so far to `stdout` or `stderr`.
+    pub fn text(&self, stream: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.output.path().join(stream)).unwrap()).into()
+    }
+
+    pub fn finish(mut self) -> Ran {
+        let status = wait_for(|| self.child.try_wait().unwrap()).code();
+        Ran { status, stdout: self.text("stdout"), stderr: self.text("stderr") }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self
+    }
+
+    /// It ended with `status` and exactly one error, which holds `words`.
+    #[track_caller]
+    pub fn failed(self, status: i32, words: &str) -> Self {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        assert_eq!(
+            self.stderr.lines().filter(|line| line.starts_with("error:")).count(),
+            1,
+            "{}",
+            self.stderr
+        );
+        assert!(
+            self.stderr.contains(words) && !self.stderr.contains("panicked"),
+            "{}",
+            self.stderr
+        );
+        self
+    }
+}

@@ -1,0 +1,6 @@
+//! The real executables, run as users run them: alone and under a launcher.
+
+mod common;
+#[cfg(feature = "mpi")]
+mod ranks;
+mod single_node;
