@@ -56,3 +56,13 @@ FUNCTION Vec3 facing(Vec3 normal, Vec3 wo) {
     float lack = LEAST_COSINE - dot(normal, wo);
     return lack > 0.0f ? normalize_or(multiply_add(wo, lack, normal), wo) : normal;
 }
+
+// A mapped normal may mirror the view into the surface, which leaves a metal black. This is the
+// nearest normal that mirrors it just above.
+FUNCTION Vec3 mirroring_outward(Vec3 normal, Vec3 unmapped, Vec3 wo) {
+    constexpr float LEAST_COSINE = 0.05f;
+    Vec3 mirrored = reflect(wo, normal);
+    float lack = minimum(LEAST_COSINE, dot(unmapped, wo)) - dot(unmapped, mirrored);
+    if (!(lack > 0.0f)) return normal;
+    return normalize_or(wo + normalize_or(multiply_add(unmapped, lack, mirrored), wo), normal);
+}

@@ -32,6 +32,15 @@ FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material
     finish.glass_table = material.glass_table;
     finish.is_front = surface.is_front;
     finish.normal = normal;
+    if (USES(scene, FEATURE_BUMPS) && finish.metallic > 0.0f &&
+        (material.textures[SLOT_NORMAL] != NONE || material.textures[SLOT_BUMP] != NONE)) {
+        Vec3 outward = mirroring_outward(normal, surface.normal, wo);
+        finish.normal = normalize(mix(normal, outward, finish.metallic));
+    }
+    // Facets between equal indices bend nothing, and rough refraction has no density there.
+    if (USES(scene, FEATURE_GLASS | FEATURE_THIN) && finish.ior == 1.0f &&
+        finish.transmission > 0.0f && finish.metallic == 0.0f)
+        finish.roughness = 0.0f;
     if (USES(scene, FEATURE_CLEARCOAT) && material.clearcoat > 0.0f) {
         finish.clearcoat = material.clearcoat * value_factor(scene, material, SLOT_CLEARCOAT, uv);
         finish.clearcoat_roughness = material.clearcoat_roughness *

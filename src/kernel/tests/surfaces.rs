@@ -116,3 +116,20 @@ fn a_coarse_ball_has_the_terminator_of_a_round_one() {
         assert!((color[0] - expected).abs() < 0.04, "{} for {expected} at {normal:?}", color[0]);
     }
 }
+
+#[test]
+fn a_steep_normal_map_leaves_no_black_patch_on_a_mirror() {
+    let steep = RgbImage::from_pixel(1, 1, Rgb([245, 128, 175]));
+    let scene = textured(metal(0.0), Slot::Normal, Texture::new(0), steep.into());
+    let scene = under(crate::scene::Sky::Constant(Vec3::ONE), scene);
+    let picture = render(&scene, &straight_on(1.0), &settings(4, 16));
+    assert_near(mean(&picture), Vec3::ONE, 0.02, "a white mirror under white light");
+}
+
+#[test]
+fn rough_glass_with_the_index_of_air_is_clear() {
+    let scene = scene_of([(square(), Material { ior: 1.0, ..glass(0.5) })]);
+    let scene = under(crate::scene::Sky::Constant(Vec3::ONE), scene);
+    let picture = render(&scene, &straight_on(1.0), &settings(4, 16));
+    assert_near(mean(&picture), Vec3::ONE, 0.001, "air");
+}
