@@ -13,7 +13,7 @@ use crate::compile::CompiledScene;
 use crate::error::{Error, Result};
 use crate::import::{self, Loaded, Preamble};
 use crate::scene::framing::{Wish, find_camera};
-use crate::scene::{AlphaMode, Light, Material, Scene, Sky};
+use crate::scene::{AlphaMode, Light, Material, Scene, Sky, Slot};
 use crate::settings::Settings;
 
 /// A longer list is cut off, unless `--all` is given.
@@ -105,6 +105,7 @@ fn materials(scene: &Scene) -> Section {
     let describe = |material: &Material| {
         let name = if material.name.is_empty() { "(unnamed)" } else { &material.name };
         let kind = match material {
+            _ if material.textures.contains_key(&Slot::Metallic) => "metallic-roughness",
             _ if material.metallic >= 0.5 => "metal",
             _ if material.transmission >= 0.5 => "glass",
             _ if material.specular > 0.0 || material.metallic > 0.0 => "glossy",

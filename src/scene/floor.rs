@@ -11,7 +11,7 @@ const SPOKES: u32 = 16;
 const RINGS: u32 = 11;
 /// In model radii. A model's flat underside must not lie in the floor.
 const GAP: f32 = 2e-4;
-const ALBEDO: f32 = 0.35;
+const ALBEDO: f32 = 0.15;
 
 /// Adds a grey disc just under the scene's lowest point, as an object of its own.
 pub(crate) fn add_floor(scene: &mut Scene, up: Vec3) {

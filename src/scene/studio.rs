@@ -21,30 +21,30 @@ struct Softbox {
 const SOFTBOXES: [Softbox; 3] = [
     // The key, which is warm and casts the shadow.
     Softbox {
-        azimuth_degrees: -22.0,
-        elevation_degrees: 48.0,
+        azimuth_degrees: -28.0,
+        elevation_degrees: 45.0,
         radius_degrees: 22.0,
-        radiance: Vec3::new(9.6, 9.1, 8.4),
+        radiance: Vec3::new(14.0, 13.2, 12.0),
     },
     // The fill.
     Softbox {
-        azimuth_degrees: 95.0,
-        elevation_degrees: 22.0,
+        azimuth_degrees: 100.0,
+        elevation_degrees: 18.0,
         radius_degrees: 32.0,
-        radiance: Vec3::new(0.8, 0.88, 1.0),
+        radiance: Vec3::new(0.55, 0.62, 0.75),
     },
     // The rim.
     Softbox {
-        azimuth_degrees: 185.0,
+        azimuth_degrees: 175.0,
         elevation_degrees: 45.0,
         radius_degrees: 18.0,
-        radiance: Vec3::new(4.6, 4.8, 5.2),
+        radiance: Vec3::new(7.0, 7.4, 8.0),
     },
 ];
 
-const ZENITH: Vec3 = Vec3::new(0.36, 0.38, 0.42);
-const HORIZON: Vec3 = Vec3::new(0.27, 0.285, 0.315);
-const NADIR: Vec3 = Vec3::new(0.1, 0.1, 0.11);
+const ZENITH: Vec3 = Vec3::new(0.22, 0.24, 0.28);
+const HORIZON: Vec3 = Vec3::new(0.085, 0.092, 0.11);
+const NADIR: Vec3 = Vec3::new(0.03, 0.03, 0.035);
 
 /// Three soft lamps over a grey gradient.
 pub(crate) fn studio() -> Sky {
