@@ -38,7 +38,7 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     check_settings(&preamble.settings)?;
     let Loaded { scene, warnings, files } = import::load(&flags.scenes)?;
     let seconds = started.elapsed().as_secs_f64();
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warnings.iter().for_each(|warning| super::say(format_args!("warning: {warning}")));
 
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     let mut sections = vec![("files", format!("{}, read in {seconds:.2} s", files.len()), files)];

@@ -1,6 +1,8 @@
 //! The real executables, run as users run them: alone and under a launcher.
 
 mod common;
+mod files;
+mod pictures;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod single_node;
