@@ -66,3 +66,11 @@ FUNCTION Vec3 mirroring_outward(Vec3 normal, Vec3 unmapped, Vec3 wo) {
     if (!(lack > 0.0f)) return normal;
     return normalize_or(wo + normalize_or(multiply_add(unmapped, lack, mirrored), wo), normal);
 }
+
+// A share (1 - cosine) / 2 of a tilted Lambert lobe dips under the face, meets it again and is
+// tinted twice. This is the reflectance with which the surface as a whole still returns `color`.
+FUNCTION Vec3 tinted_once(Vec3 color, Vec3 normal, Vec3 face_normal) {
+    float dipping = minimum(multiply_add(dot(normal, face_normal), -0.5f, 0.5f), 0.5f);
+    Vec3 kept = mix(splat(1.0f), color, dipping);
+    return {color.x / kept.x, color.y / kept.y, color.z / kept.z};
+}

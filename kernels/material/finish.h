@@ -13,8 +13,12 @@ FUNCTION Bsdf bsdf_at(const Scene& scene, const Surface& surface, const Material
     Vec3 normal = facing(mapped_normal(scene, bumped, material, SLOT_BUMP), wo);
     // A floating-point texture may exceed 1, and no surface returns more than it receives.
     if (USES(scene, FEATURE_TEXTURES)) color = minimum(color, 1.0f);
-    if (!USES(scene, FEATURE_GLOSSY) || !(material.flags & MATERIAL_GLOSSY))
-        return lambert(color, normal, wo);
+    if (!USES(scene, FEATURE_GLOSSY) || !(material.flags & MATERIAL_GLOSSY)) {
+        Bsdf matte = lambert(color, normal, wo);
+        if (USES(scene, FEATURE_NORMALS | FEATURE_BUMPS))
+            matte.diffuse = tinted_once(color, normal, surface.face_normal);
+        return matte;
+    }
 
     Finish finish = {};
     finish.base_color = color;

@@ -133,3 +133,11 @@ fn rough_glass_with_the_index_of_air_is_clear() {
     let picture = render(&scene, &straight_on(1.0), &settings(4, 16));
     assert_near(mean(&picture), Vec3::ONE, 0.001, "air");
 }
+
+#[test]
+fn leaning_normals_keep_a_surfaces_colour() {
+    let leaning = Mesh { normals: vec![Vec3::new(0.8, 0.0, 0.6); 4], ..square() };
+    let scene = under(crate::scene::Sky::Constant(Vec3::ONE), scene_of([(leaning, matte(0.5))]));
+    let picture = render(&scene, &straight_on(1.0), &settings(8, 256));
+    assert_near(mean(&picture), Vec3::splat(0.5), 0.04, "grey under white light");
+}
