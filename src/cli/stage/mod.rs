@@ -21,7 +21,6 @@ use crate::import::Setting;
 use crate::scene::{Camera, Scene};
 use crate::settings::Settings;
 pub(crate) use cameras::as_flags;
-pub(crate) use plan::Plan;
 
 const SCENES: &str = "scenes";
 

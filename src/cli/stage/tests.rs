@@ -35,7 +35,7 @@ impl Folder {
     }
 
     fn fault(&self, line: &str) -> String {
-        self.flags(line).plan().and_then(Plan::load).err().expect(line).to_string()
+        self.flags(line).plan().and_then(|plan| plan.load()).err().expect(line).to_string()
     }
 }
 
