@@ -136,8 +136,9 @@ fn rough_glass_with_the_index_of_air_is_clear() {
 
 #[test]
 fn leaning_normals_keep_a_surfaces_colour() {
-    let leaning = Mesh { normals: vec![Vec3::new(0.8, 0.0, 0.6); 4], ..square() };
-    let scene = under(crate::scene::Sky::Constant(Vec3::ONE), scene_of([(leaning, matte(0.5))]));
+    let leaning = RgbImage::from_pixel(1, 1, Rgb([230, 128, 204]));
+    let scene = textured(matte(0.5), Slot::Normal, Texture::new(0), leaning.into());
+    let scene = under(crate::scene::Sky::Constant(Vec3::ONE), scene);
     let picture = render(&scene, &straight_on(1.0), &settings(8, 256));
-    assert_near(mean(&picture), Vec3::splat(0.5), 0.04, "grey under white light");
+    assert_near(mean(&picture), Vec3::splat(0.5), 0.02, "grey under white light");
 }
