@@ -8,6 +8,7 @@ mod compile;
 mod device;
 mod error;
 mod film;
+mod heap;
 mod import;
 mod kernel;
 mod layout;

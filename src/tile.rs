@@ -19,6 +19,9 @@ impl Tile {
     }
 }
 
+/// A frame is developed in strips of this many rows, whatever its tiles are.
+pub(crate) const STRIP_ROWS: u32 = 32;
+
 /// An area cut into square tiles, row by row. Those on the right and bottom edges may be smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Grid {
@@ -43,6 +46,25 @@ impl Grid {
             width: self.side.min(self.area.width - x),
             height: self.side.min(self.area.height - y),
         }
+    }
+
+    pub fn strip_count(&self) -> u32 {
+        self.area.height.div_ceil(STRIP_ROWS)
+    }
+
+    /// Counted from the top of the area.
+    pub fn rows_of_strip(&self, strip: u32) -> Range<u32> {
+        strip * STRIP_ROWS..self.area.height.min((strip + 1) * STRIP_ROWS)
+    }
+
+    pub fn tiles_of_strip(&self, strip: u32) -> Range<u32> {
+        let rows = self.rows_of_strip(strip);
+        rows.start / self.side * self.columns()..rows.end.div_ceil(self.side) * self.columns()
+    }
+
+    pub fn strips_of_tile(&self, index: u32) -> Range<u32> {
+        let Tile { y, height, .. } = self.tile(index);
+        (y - self.area.y) / STRIP_ROWS..(y - self.area.y + height).div_ceil(STRIP_ROWS)
     }
 }
 

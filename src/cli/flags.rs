@@ -83,7 +83,7 @@ pub(super) struct ReportFlags {
     /// Write a timeline that opens in Perfetto
     #[arg(long, value_name = "FILE.json")]
     pub trace: Option<PathBuf>,
-    /// Draw who rendered each tile, and what it cost
+    /// Draw who rendered each tile, and what it cost; a .json holds the costs for `scale --simulate`
     #[arg(long, value_name = "FILE.svg")]
     pub tile_map: Option<PathBuf>,
     /// How to show progress; `auto` is a bar on a terminal and plain lines elsewhere

@@ -105,6 +105,7 @@ fn take_part(
                     .for_each(|options| worker::spawn(scope, &post, WorkerId(rank), options))
             };
             if rank > 0 {
+                crate::heap::keep_freed_memory();
                 hire();
                 return 0;
             }

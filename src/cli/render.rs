@@ -13,7 +13,7 @@ use super::stage::Stage;
 use super::{launcher, resume, say, summary};
 use crate::compile::{CompiledScene, Space};
 use crate::error::{Error, Result};
-use crate::film::{Outputs, Picture, check_writable};
+use crate::film::{Outputs, check_writable};
 use crate::master::{self, Job, Notice, Outcome};
 use crate::protocol::WorkerId;
 use crate::report::{Report, check_tile_map};
@@ -23,7 +23,7 @@ use crate::transport::Post;
 use crate::worker::{self, WorkerOptions};
 
 /// A larger tile is made this large, so that one fits a lease.
-const LARGEST_TILE: u32 = 1024;
+pub(super) const LARGEST_TILE: u32 = 1024;
 const MOST_TILES: u32 = 1 << 22;
 const PREVIEW_SECONDS: f64 = 5.0;
 
@@ -97,6 +97,7 @@ pub(super) fn lead(
     rayon::spawn(move || drop(scene));
     checkpoint.rescale(libm::ilogbf(compiled.header().film_scale));
 
+    crate::heap::keep_freed_memory();
     let job = Job {
         scene: Arc::new(compiled),
         frames: frames
@@ -105,7 +106,8 @@ pub(super) fn lead(
             .collect(),
         settings,
         tile_side: checkpoint.tile_side,
-        deliver: &|picture: Picture, frame| outputs.write(&picture, frame),
+        png: outputs.png_in_strips(),
+        deliver: &|print, frame| outputs.write_print(print, frame),
         saving: flags.run.checkpoint.clone().map(|path| (path, flags.run.checkpoint_every)),
         preview_seconds: flags.run.preview_every.or(flags.run.preview.then_some(PREVIEW_SECONDS)),
         deadline: flags

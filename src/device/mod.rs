@@ -116,6 +116,9 @@ pub(crate) fn render_on_cpu(
     assert!(block.unmark());
     let grid = crate::tile::Grid { area: settings.area(), side: crate::settings::MAX_SIDE };
     let mut sums = crate::film::Sums::new(grid, settings);
-    sums.add(0, &block.sums);
-    (sums.resolve(settings, compiled.header().film_scale, &[settings.spp]), block.tally)
+    sums.add(0, block.sums.into());
+    let resolve =
+        |strip| sums.strip(strip, |_| settings.spp).resolve(settings, compiled.header().film_scale);
+    let strips = (0..grid.strip_count()).map(|strip| crate::film::Strip::new(resolve(strip), None));
+    (crate::film::Print(Vec::from_iter(strips).iter().collect()).picture(), block.tally)
 }

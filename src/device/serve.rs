@@ -23,6 +23,7 @@ pub(crate) fn serve_parent() -> ! {
             libc::signal(signal, libc::SIG_IGN);
         }
     }
+    crate::heap::keep_freed_memory();
     // Without the exit handlers: the driver's may hang.
     use signal_hook::low_level::exit;
     if let Ok(socket) = std::io::stdin().as_fd().try_clone_to_owned() {

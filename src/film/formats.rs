@@ -7,8 +7,10 @@ use exr::prelude::{self as openexr, FlatSamples, WritableImage, f16};
 use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
+use super::png::PngBand;
 use super::{Development, ExrPrecision, Picture, PngDepth};
 use crate::error::{Error, Result};
+use crate::tile::STRIP_ROWS;
 
 const JPEG_QUALITY: u8 = 95;
 
@@ -33,19 +35,11 @@ impl Format {
 }
 
 pub(super) fn png(out: impl Write, picture: &Picture, development: &Development) -> io::Result<()> {
-    let height = picture.height as usize;
-    let tops = (0..height).into_par_iter().step_by(32);
-    let bands: Vec<_> = tops
-        .map(|top| super::png::PngBand::new(picture, top..height.min(top + 32), development))
-        .collect();
-    let has_alpha = development.kept_alpha(picture).is_some();
-    super::png::write(
-        out,
-        [picture.width, picture.height],
-        has_alpha,
-        development.png_depth,
-        &bands,
-    )
+    let (height, rows) = (picture.height as usize, STRIP_ROWS as usize);
+    let tops = (0..height).into_par_iter().step_by(rows);
+    let bands: Vec<_> =
+        tops.map(|top| PngBand::new(picture, top..height.min(top + rows), development)).collect();
+    super::png::write(out, [picture.width, picture.height], &Vec::from_iter(&bands))
 }
 
 pub(super) fn jpeg(

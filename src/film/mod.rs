@@ -7,6 +7,7 @@ mod formats;
 mod outputs;
 mod picture;
 mod png;
+mod print;
 mod sums;
 mod tone;
 
@@ -14,5 +15,6 @@ pub(crate) use develop::{Background, Development, ExrPrecision, PngDepth};
 pub(crate) use file::{check_writable, write_atomically};
 pub(crate) use outputs::{Outputs, frame_path};
 pub(crate) use picture::Picture;
-pub(crate) use sums::Sums;
+pub(crate) use print::{Print, Strip};
+pub(crate) use sums::{StripSums, Sums, TileSums};
 pub(crate) use tone::ToneMap;

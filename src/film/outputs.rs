@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::formats::{self, Format};
-use super::{Development, Picture, check_writable, denoise, write_atomically};
+use super::{Development, Picture, Print, check_writable, denoise, write_atomically};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +39,22 @@ impl Outputs {
             denoise::check()?;
         }
         Ok(())
+    }
+
+    /// How to make strips, if every file is a PNG that needs no sight of the whole picture.
+    pub fn png_in_strips(&self) -> Option<Development> {
+        let is_png = self.paths.iter().all(|path| Format::of(path) == Ok(Format::Png));
+        (is_png && !self.development.denoise).then_some(self.development)
+    }
+
+    /// As [`Self::write`], for strips that were made with [`Self::png_in_strips`].
+    pub fn write_print(&self, print: &Print, frame: u32) -> Result<()> {
+        if self.png_in_strips().is_none() {
+            return self.write(&print.picture(), frame);
+        }
+        let write =
+            |path: &PathBuf| write_atomically(&frame_path(path, frame), |out| print.write_png(out));
+        self.paths.iter().map(write).fold(Ok(()), Result::and)
     }
 
     /// Writes every file of one frame. One that fails does not cost the others.

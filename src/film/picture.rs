@@ -1,7 +1,6 @@
 //! A rendered frame in linear floats.
 
 use bytemuck::cast_slice;
-use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Every layer holds `width × height` pixels, top row first.
@@ -24,7 +23,7 @@ pub(crate) struct Picture {
 
 impl Picture {
     /// A fingerprint of the size and of every layer's bits.
-    pub fn hash(&self) -> String {
+    pub fn hash(&self) -> u64 {
         let layers: [Option<&[u8]>; 6] = [
             Some(cast_slice(&self.color)),
             self.alpha.as_deref().map(cast_slice),
@@ -36,9 +35,9 @@ impl Picture {
         let mut words = vec![self.width.into(), self.height.into()];
         for layer in layers {
             words.push(layer.is_some().into());
-            words.par_extend(layer.unwrap_or_default().par_chunks(1 << 20).map(xxh3_64));
+            words.push(xxh3_64(layer.unwrap_or_default()));
         }
-        format!("{:016x}", xxh3_64(cast_slice::<u64, u8>(&words)))
+        xxh3_64(cast_slice::<u64, u8>(&words))
     }
 
     pub fn is_black(&self) -> bool {

@@ -21,6 +21,8 @@ pub(super) struct PngBand {
     blocks: Vec<u8>,
     plain_adler: u32,
     plain_bytes: u64,
+    has_alpha: bool,
+    depth: PngDepth,
 }
 
 impl PngBand {
@@ -35,7 +37,13 @@ impl PngBand {
         assert!(deflate.total_out() < blocks.len() as u64);
         blocks.truncate(deflate.total_out() as usize);
         blocks.shrink_to_fit();
-        Self { blocks, plain_adler: adler32(1, &plain), plain_bytes: plain.len() as u64 }
+        Self {
+            blocks,
+            plain_adler: adler32(1, &plain),
+            plain_bytes: plain.len() as u64,
+            has_alpha: development.kept_alpha(picture).is_some(),
+            depth: development.png_depth,
+        }
     }
 }
 
@@ -63,13 +71,12 @@ fn filtered(picture: &Picture, rows: Range<usize>, development: &Development) ->
     plain
 }
 
-pub(super) fn write<'a>(
+pub(super) fn write(
     out: impl Write,
     [width, height]: [u32; 2],
-    has_alpha: bool,
-    depth: PngDepth,
-    bands: impl IntoIterator<Item = &'a PngBand>,
+    bands: &[&PngBand],
 ) -> io::Result<()> {
+    let PngBand { has_alpha, depth, .. } = *bands[0];
     let mut encoder = png::Encoder::new(out, width, height);
     encoder.set_color(if has_alpha { png::ColorType::Rgba } else { png::ColorType::Rgb });
     encoder.set_depth(match depth {

@@ -1,27 +1,71 @@
 //! A frame while it is rendered: for each pixel, sums in fixed point. They can be added in any
 //! order and give the same bits.
 
+use std::ops::{Deref, Range};
 use std::sync::Arc;
-
-use rayon::prelude::*;
 
 use super::Picture;
 use crate::layout::{LAYER_BITS, NONE};
 use crate::settings::Settings;
 use crate::tile::Grid;
 
+/// A tile's pixels, row by row. They stay in the message that brought them until more is added, so
+/// the master seldom copies a result, and a copy for a checkpoint or a preview costs little.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TileSums {
+    pub message: Arc<Vec<u64>>,
+    pub range: Range<usize>,
+}
+
+impl TileSums {
+    fn make_mut(&mut self) -> &mut [u64] {
+        if self.range.len() < self.message.len() {
+            *self = self.to_vec().into();
+        }
+        &mut Arc::make_mut(&mut self.message)[..]
+    }
+}
+
+impl From<Vec<u64>> for TileSums {
+    fn from(words: Vec<u64>) -> Self {
+        Self { range: 0..words.len(), message: Arc::new(words) }
+    }
+}
+
+impl Deref for TileSums {
+    type Target = [u64];
+
+    fn deref(&self) -> &[u64] {
+        &self.message[self.range.clone()]
+    }
+}
+
+impl PartialEq for TileSums {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Sums {
     grid: Grid,
     channels: usize,
-    /// Each tile's pixels, row by row. Empty until something is added.
-    /// Shared, so that a copy for a checkpoint or a preview costs little.
-    tiles: Vec<Arc<[u64]>>,
+    /// Each is empty until something is added.
+    tiles: Vec<TileSums>,
+}
+
+/// What one strip is developed from.
+pub(crate) struct StripSums {
+    grid: Grid,
+    channels: usize,
+    rows: Range<u32>,
+    /// The tiles that it touches, each with its samples per pixel.
+    tiles: Vec<(TileSums, u32)>,
 }
 
 impl Sums {
     pub fn new(grid: Grid, settings: &Settings) -> Self {
-        let tiles = vec![Arc::default(); grid.tile_count() as usize];
+        let tiles = vec![TileSums::default(); grid.tile_count() as usize];
         Self { grid, channels: settings.sampling().channels as usize, tiles }
     }
 
@@ -29,87 +73,87 @@ impl Sums {
         &self.tiles[tile as usize]
     }
 
-    pub fn add(&mut self, tile: u32, block: &[u64]) {
+    pub fn add(&mut self, tile: u32, more: TileSums) {
         let sums = &mut self.tiles[tile as usize];
         if sums.is_empty() {
-            return *sums = block.into();
+            return *sums = more;
         }
-        Arc::make_mut(sums)
+        sums.make_mut()
             .iter_mut()
-            .zip(block)
+            .zip(&*more)
             .for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
     }
 
     /// Multiplies the sums of colour by 2^`exponent`.
     pub fn rescale(&mut self, exponent: i32) {
         for pixel in
-            self.tiles.iter_mut().flat_map(|tile| Arc::make_mut(tile).chunks_mut(self.channels))
+            self.tiles.iter_mut().flat_map(|tile| tile.make_mut().chunks_mut(self.channels))
         {
             pixel[..3].iter_mut().for_each(|sum| *sum = libm::scalbn(*sum as f64, exponent) as u64);
         }
     }
 
     pub fn reset(&mut self, tile: u32) {
-        self.tiles[tile as usize] = Arc::default();
+        self.tiles[tile as usize] = TileSums::default();
     }
 
-    /// Divides each tile by its count in `samples`. `film_scale` is the compiled scene's.
-    pub fn resolve(&self, settings: &Settings, film_scale: f32, samples: &[u32]) -> Picture {
+    /// `samples` tells how many each pixel of a tile has.
+    pub fn strip(&self, strip: u32, samples: impl Fn(u32) -> u32) -> StripSums {
+        let tiles = self.grid.tiles_of_strip(strip);
+        StripSums {
+            grid: self.grid,
+            channels: self.channels,
+            rows: self.grid.rows_of_strip(strip),
+            tiles: tiles.map(|tile| (self.tiles[tile as usize].clone(), samples(tile))).collect(),
+        }
+    }
+}
+
+impl StripSums {
+    /// Divides the sums by their samples. `film_scale` is the compiled scene's.
+    pub fn resolve(&self, settings: &Settings, film_scale: f32) -> Picture {
         let (sampling, layers) = (settings.sampling(), settings.layers);
         let has = |channel: u32| (channel != NONE).then_some(channel as usize);
         let signed = |sum: u64, weight: f64| {
             (sum as i64 as f64 * weight / f64::from(1 << LAYER_BITS)) as f32
         };
-        let vector = |at: usize| {
-            self.layer(samples, |sums, weight| [0, 1, 2].map(|c| signed(sums[at + c], weight)))
-        };
+        let vector =
+            |at: usize| self.layer(|sums, weight| [0, 1, 2].map(|c| signed(sums[at + c], weight)));
         let center = |is_wanted: bool| has(sampling.center_channel).filter(|_| is_wanted);
         let radiance = f64::from(film_scale).recip();
         Picture {
             width: self.grid.area.width,
-            height: self.grid.area.height,
-            color: self.layer(samples, |sums, weight| {
+            height: self.rows.len() as u32,
+            color: self.layer(|sums, weight| {
                 [0, 1, 2].map(|c| (sums[c] as f64 * weight * radiance) as f32)
             }),
             alpha: has(sampling.alpha_channel)
-                .map(|at| self.layer(samples, |sums, weight| signed(sums[at], weight))),
+                .map(|at| self.layer(|sums, weight| signed(sums[at], weight))),
             albedo: has(sampling.albedo_channel).map(vector),
             normal: has(sampling.normal_channel).map(vector),
             depth: center(layers.depth).map(|at| {
-                self.layer(samples, |sums, _| {
+                self.layer(|sums, _| {
                     if sums[at + 1] == 0 { f32::INFINITY } else { f32::from_bits(sums[at] as u32) }
                 })
             }),
-            object_id: center(layers.object_id)
-                .map(|at| self.layer(samples, |sums, _| sums[at + 1] as u32)),
+            object_id: center(layers.object_id).map(|at| self.layer(|sums, _| sums[at + 1] as u32)),
         }
     }
 
     /// `value` of each pixel's sums and of the weight of one of its samples.
-    fn layer<T: bytemuck::Zeroable + Send>(
-        &self,
-        samples: &[u32],
-        value: impl Fn(&[u64], f64) -> T + Sync,
-    ) -> Vec<T> {
+    fn layer<T: bytemuck::Zeroable>(&self, value: impl Fn(&[u64], f64) -> T) -> Vec<T> {
         let Grid { area, side } = self.grid;
-        let mut layer = bytemuck::zeroed_vec(area.pixel_count() as usize);
-        layer.par_chunks_mut(area.width as usize).enumerate().for_each(
-            |(y, row): (usize, &mut [T])| {
-                let first = y / side as usize * self.grid.columns() as usize;
-                for (pixels, tile) in row.chunks_mut(side as usize).zip(first..) {
-                    let start = y % side as usize * pixels.len() * self.channels;
-                    let weight = f64::from(samples[tile].max(1)).recip();
-                    let sums = self.tiles[tile]
-                        .get(start..)
-                        .unwrap_or_default()
-                        .chunks_exact(self.channels);
-                    pixels
-                        .iter_mut()
-                        .zip(sums)
-                        .for_each(|(pixel, sums)| *pixel = value(sums, weight));
-                }
-            },
-        );
+        let mut layer: Vec<T> = bytemuck::zeroed_vec(area.width as usize * self.rows.len());
+        for (row, y) in layer.chunks_mut(area.width as usize).zip(self.rows.clone()) {
+            let first = (y / side - self.rows.start / side) * self.grid.columns();
+            let tiles = &self.tiles[first as usize..];
+            for (pixels, (sums, samples)) in row.chunks_mut(side as usize).zip(tiles) {
+                let start = (y % side) as usize * pixels.len() * self.channels;
+                let weight = f64::from((*samples).max(1)).recip();
+                let sums = sums.get(start..).unwrap_or_default().chunks_exact(self.channels);
+                pixels.iter_mut().zip(sums).for_each(|(pixel, sums)| *pixel = value(sums, weight));
+            }
+        }
         layer
     }
 }

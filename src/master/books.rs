@@ -67,10 +67,6 @@ impl<'a> Books<'a> {
         self.accounts.contains_key(&worker)
     }
 
-    pub fn has_gpu(&mut self, worker: WorkerId) -> bool {
-        self.account(worker).report.uuid.is_some()
-    }
-
     pub fn threads(&mut self, worker: WorkerId) -> u32 {
         self.account(worker).report.threads
     }

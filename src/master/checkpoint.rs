@@ -205,7 +205,7 @@ impl Checkpoint {
                 let bytes = rest
                     .split_off(..grid.tile(tile).pixel_count() as usize * pixel_bytes)
                     .ok_or_else(damaged)?;
-                sums.add(tile, &bytemuck::pod_collect_to_vec(bytes));
+                sums.add(tile, bytemuck::pod_collect_to_vec::<u8, u64>(bytes).into());
             }
             checkpoint.partial.insert(frame, Partial { done, sums });
         }

@@ -1,32 +1,49 @@
 //! Develops and writes frames and checkpoints on threads of their own, so that the master's loop
 //! never waits for a disk.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::thread::Scope;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
+use rayon::prelude::*;
 
 use super::Job;
 use super::checkpoint::{Checkpoint, Finished, Partial};
 use crate::error::Result;
+use crate::film::{Print, Strip, StripSums, Sums};
 use crate::schedule::Ranges;
 
-/// Each uses all cores while it encodes; several keep them busy while one waits for the disk.
+/// Several keep the cores busy while one waits for the disk.
 pub(super) const WRITERS: u32 = 4;
 
+/// A frame's strips, each with the seconds that it took. Whoever needs one first develops it.
+type Tray = Arc<[OnceLock<(Strip, f64)>]>;
+
 enum Chore {
-    Frame { index: u32, partial: Partial, is_preview: bool },
+    Frame { index: u32, partial: Partial, tray: Tray, is_preview: bool },
     Save(Checkpoint, PathBuf),
 }
 
 pub(super) enum Done {
-    Frame { index: u32, finished: Finished, is_black: bool, span: Range<f64> },
+    Frame {
+        index: u32,
+        finished: Finished,
+        is_black: bool,
+        develop_seconds: f64,
+        saving: Range<f64>,
+    },
     Preview,
     Saved,
 }
 
-pub(super) struct Darkroom {
+pub(super) struct Darkroom<'a, 'job> {
+    job: &'job Job<'job>,
+    pool: &'a rayon::Scope<'job>,
+    /// Of the frames that are still being rendered.
+    trays: BTreeMap<u32, Tray>,
     /// A frame always goes to the same writer, so its final picture comes after its previews. The
     /// last one saves checkpoints.
     writers: Vec<Sender<Chore>>,
@@ -34,9 +51,13 @@ pub(super) struct Darkroom {
     pub done: Receiver<(Done, Result<()>)>,
 }
 
-impl Darkroom {
+impl<'a, 'job> Darkroom<'a, 'job> {
     /// Its threads end when it is dropped and they have done their chores.
-    pub fn open<'scope>(scope: &'scope Scope<'scope, '_>, job: &'scope Job) -> Self {
+    pub fn open<'scope>(
+        scope: &'scope Scope<'scope, 'job>,
+        pool: &'a rayon::Scope<'job>,
+        job: &'job Job,
+    ) -> Self {
         let (report, done) = unbounded();
         let start = |_| {
             let ((writer, chores), report) = (unbounded(), report.clone());
@@ -45,15 +66,33 @@ impl Darkroom {
             });
             writer
         };
-        Self { writers: (0..=WRITERS).map(start).collect(), done }
+        Self {
+            job,
+            pool,
+            trays: BTreeMap::new(),
+            writers: (0..=WRITERS).map(start).collect(),
+            done,
+        }
     }
 
-    pub fn write(&self, index: u32, partial: Partial, is_preview: bool) {
-        _ = self.writers[(index % WRITERS) as usize].send(Chore::Frame {
-            index,
-            partial,
-            is_preview,
-        });
+    /// Starts on a strip that has all its samples.
+    pub fn develop(&mut self, index: u32, strip: u32, sums: &Sums) {
+        let job = self.job;
+        let tray = self.trays.entry(index).or_insert_with(|| empty_tray(job)).clone();
+        let sums = sums.strip(strip, |_| job.settings.spp);
+        self.pool.spawn(move |_| _ = tray[strip as usize].get_or_init(|| develop(&sums, job)));
+    }
+
+    /// Forgets what is developed of a frame whose sums have changed.
+    pub fn discard(&mut self, index: u32) {
+        self.trays.remove(&index);
+    }
+
+    pub fn write(&mut self, index: u32, partial: Partial, is_preview: bool) {
+        let tray = if is_preview { None } else { self.trays.remove(&index) };
+        let tray = tray.unwrap_or_else(|| empty_tray(self.job));
+        let chore = Chore::Frame { index, partial, tray, is_preview };
+        _ = self.writers[(index % WRITERS) as usize].send(chore);
     }
 
     pub fn save(&self, checkpoint: Checkpoint, path: PathBuf) {
@@ -67,24 +106,41 @@ impl Darkroom {
     }
 }
 
+fn empty_tray(job: &Job) -> Tray {
+    (0..job.grid().strip_count()).map(|_| OnceLock::new()).collect()
+}
+
+/// Others may wait for it, so it must not hand work to the pool.
+fn develop(sums: &StripSums, job: &Job) -> (Strip, f64) {
+    let start = job.now();
+    let picture = sums.resolve(&job.settings, job.scene.header().film_scale);
+    (Strip::new(picture, job.png.as_ref()), job.now() - start)
+}
+
 fn carry_out(chore: Chore, job: &Job) -> (Done, Result<()>) {
-    let (index, partial, is_preview) = match chore {
-        Chore::Frame { index, partial, is_preview } => (index, partial, is_preview),
+    let (index, partial, tray, is_preview) = match chore {
+        Chore::Frame { index, partial, tray, is_preview } => (index, partial, tray, is_preview),
         Chore::Save(checkpoint, path) => return (Done::Saved, checkpoint.save(&path)),
     };
-    let start = job.now();
-    let samples: Vec<u32> = partial.done.iter().map(Ranges::count).collect();
-    let picture = partial.sums.resolve(&job.settings, job.scene.header().film_scale, &samples);
-    drop(partial);
-    let finished = Finished { spp: samples.into_iter().min().unwrap_or(0), hash: picture.hash() };
-    let is_black = picture.is_black();
-    let outcome = (job.deliver)(picture, job.frames[index as usize].0);
-    (
-        if is_preview {
-            Done::Preview
-        } else {
-            Done::Frame { index, finished, is_black, span: start..job.now() }
-        },
-        outcome,
-    )
+    let samples = |tile| partial.done[tile as usize].count();
+    let strips = tray.par_iter().enumerate().map(|(strip, place)| {
+        let (strip, seconds) =
+            place.get_or_init(|| develop(&partial.sums.strip(strip as u32, samples), job));
+        (strip, *seconds)
+    });
+    let (strips, seconds): (Vec<_>, Vec<f64>) = strips.unzip();
+    let (print, start) = (Print(strips), job.now());
+    let outcome = (job.deliver)(&print, job.frames[index as usize].0);
+    if is_preview {
+        return (Done::Preview, outcome);
+    }
+    let spp = partial.done.iter().map(Ranges::count).min().unwrap_or(0);
+    let done = Done::Frame {
+        index,
+        finished: Finished { spp, hash: print.hash() },
+        is_black: print.is_black(),
+        develop_seconds: seconds.iter().sum(),
+        saving: start..job.now(),
+    };
+    (done, outcome)
 }

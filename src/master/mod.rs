@@ -16,9 +16,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::compile::CompiledScene;
 use crate::error::{Error, Result};
-use crate::film::{Picture, Sums};
+use crate::film::{Development, Print, Sums, TileSums};
 use crate::layout::View;
-use crate::protocol::{Batch, Block, Cause, Failure, Note, Order, WorkerId};
+use crate::protocol::{Batch, Cause, Failure, Note, Order, WorkerId};
 use crate::report::{Report, Timeline, WriteRecord, allowed_cores, peak_memory_bytes};
 use crate::schedule::{Action, Event, Rules, Scheduler, Status};
 use crate::settings::Settings;
@@ -41,8 +41,10 @@ pub(crate) struct Job<'a> {
     pub frames: Vec<(u32, View)>,
     pub settings: Settings,
     pub tile_side: u32,
-    /// Takes a frame's picture and number, on any thread.
-    pub deliver: &'a (dyn Fn(Picture, u32) -> Result<()> + Sync),
+    /// Makes the strips parts of a PNG file. Without it they keep their linear layers.
+    pub png: Option<Development>,
+    /// Takes a frame and its number, on any thread.
+    pub deliver: &'a (dyn Fn(&Print, u32) -> Result<()> + Sync),
     /// Where to save a checkpoint, and every how many seconds.
     pub saving: Option<(PathBuf, f64)>,
     pub preview_seconds: Option<f64>,
@@ -89,16 +91,11 @@ impl Job<'_> {
     }
 
     fn rules(&self) -> Rules {
-        let frame_bytes =
-            self.settings.area().pixel_count() * u64::from(self.settings.sampling().channels) * 8;
         Rules {
-            grid: self.grid(),
-            spp: self.settings.spp,
-            open_frames: (FILM_BYTES / frame_bytes).clamp(2, 256) as usize,
-            unwritten_frames: 2 * WRITERS,
             pass_seconds: self.preview_seconds,
             deadline: self.deadline,
             silence_seconds: self.ranks.as_ref().map(|ranks| ranks.1),
+            ..plain_rules(&self.settings, self.tile_side)
         }
     }
 
@@ -116,6 +113,31 @@ impl Job<'_> {
     }
 }
 
+/// For a render without passes, in which no worker falls silent.
+pub(crate) fn plain_rules(settings: &Settings, tile_side: u32) -> Rules {
+    let frame_bytes = settings.area().pixel_count() * u64::from(settings.sampling().channels) * 8;
+    Rules {
+        grid: Grid { area: settings.area(), side: tile_side },
+        spp: settings.spp,
+        open_frames: (FILM_BYTES / frame_bytes).clamp(2, 256) as usize,
+        unwritten_frames: 2 * WRITERS,
+        pass_seconds: None,
+        deadline: None,
+        silence_seconds: None,
+    }
+}
+
+/// How many leases a device works on at once. A GPU has 0 `threads`.
+pub(crate) fn lanes(threads: u32) -> usize {
+    if threads == 0 { 2 } else { 1 }
+}
+
+/// Announces a device. It holds one lease more than it works on, so that it never waits.
+pub(crate) fn ready(worker: WorkerId, threads: u32) -> Event {
+    let speed = if threads == 0 { GPU_SPEED } else { THREAD_SPEED * f64::from(threads) };
+    Event::Ready { worker, speed, slots: lanes(threads) + 1 }
+}
+
 fn is_lie(failure: &Failure) -> bool {
     failure.cause == Cause::WrongAnswer
 }
@@ -128,36 +150,38 @@ pub(crate) fn run(
     notify: &mut dyn FnMut(Notice),
 ) -> Outcome {
     post.broadcast(job.scene.clone());
-    std::thread::scope(|scope| {
-        let frames =
-            (0..job.frames.len() as u32).filter(|frame| !checkpoint.finished.contains_key(frame));
-        let head_starts =
-            checkpoint.partial.iter().map(|(&frame, partial)| (frame, partial.done.clone()));
-        let mut master = Master {
-            job,
-            post,
-            scheduler: Scheduler::new(job.rules(), frames.collect(), head_starts.collect()),
-            books: Books::open(job, notify),
-            darkroom: Darkroom::open(scope, job),
-            open: BTreeMap::new(),
-            closed: checkpoint,
-            is_dismissed: false,
-            is_black: None,
-            next_save: job.saving.as_ref().map(|saving| job.now() + saving.1),
-            next_preview: job.preview_seconds.map(|seconds| job.now() + seconds.min(1.0)),
-        };
-        master.books.report.resumed_samples = master.closed.sample_count(&job.grid());
-        let result = master.render();
-        master.finish(result)
+    rayon::in_place_scope(|pool| {
+        std::thread::scope(|scope| {
+            let frames = (0..job.frames.len() as u32)
+                .filter(|frame| !checkpoint.finished.contains_key(frame));
+            let head_starts =
+                checkpoint.partial.iter().map(|(&frame, partial)| (frame, partial.done.clone()));
+            let mut master = Master {
+                job,
+                post,
+                scheduler: Scheduler::new(job.rules(), frames.collect(), head_starts.collect()),
+                books: Books::open(job, notify),
+                darkroom: Darkroom::open(scope, pool, job),
+                open: BTreeMap::new(),
+                closed: checkpoint,
+                is_dismissed: false,
+                is_black: None,
+                next_save: job.saving.as_ref().map(|saving| job.now() + saving.1),
+                next_preview: job.preview_seconds.map(|seconds| job.now() + seconds.min(1.0)),
+            };
+            master.books.report.resumed_samples = master.closed.sample_count(&job.grid());
+            let result = master.render();
+            master.finish(result)
+        })
     })
 }
 
-struct Master<'a> {
+struct Master<'a, 'job> {
     job: &'a Job<'a>,
     post: &'a Post,
     scheduler: Scheduler,
     books: Books<'a>,
-    darkroom: Darkroom,
+    darkroom: Darkroom<'a, 'job>,
     open: BTreeMap<u32, Sums>,
     /// What there is of the frames that are not open.
     closed: Checkpoint,
@@ -168,7 +192,7 @@ struct Master<'a> {
     next_preview: Option<f64>,
 }
 
-impl Master<'_> {
+impl Master<'_, '_> {
     fn render(&mut self) -> Result<()> {
         for worker in self.job.ranks.iter().flat_map(|ranks| ranks.0.clone()).map(WorkerId) {
             self.books.enrol(worker);
@@ -189,11 +213,19 @@ impl Master<'_> {
             }
             let patience =
                 Duration::from_secs_f64((self.scheduler.next_tick() - self.job.now()).max(0.0));
+            let woken_at;
             select_biased! {
-                recv(self.darkroom.done) -> done => self.on_done(done.expect("the darkroom is open"))?,
-                recv(self.post.letters()) -> letter => self.on_letter(letter.expect("the post is open")),
-                default(patience) => {}
+                recv(self.darkroom.done) -> done => {
+                    woken_at = self.job.now();
+                    self.on_done(done.expect("the darkroom is open"))?;
+                }
+                recv(self.post.letters()) -> letter => {
+                    woken_at = self.job.now();
+                    self.on_letter(letter.expect("the post is open"));
+                }
+                default(patience) => continue,
             }
+            self.books.report.master.busy_seconds += self.job.now() - woken_at;
         }
     }
 
@@ -235,21 +267,16 @@ impl Master<'_> {
                 self.post.tell_worker(worker, Order::Start { probe: self.job.probe() });
                 self.tell(Event::Heard(worker));
             }
-            // A GPU works on two leases at once, and every device has one more in hand.
-            Note::Ready { .. } if self.books.has_gpu(worker) => {
-                self.tell(Event::Ready { worker, speed: GPU_SPEED, slots: 3 })
-            }
             Note::Ready { .. } => {
-                let speed = THREAD_SPEED * f64::from(self.books.threads(worker));
-                self.tell(Event::Ready { worker, speed, slots: 2 });
+                let threads = self.books.threads(worker);
+                self.tell(ready(worker, threads));
             }
-            Note::Result { lease, device_seconds, block } => {
-                let start = self.job.now();
-                for action in
-                    self.scheduler.on_event(start, Event::Result { worker, lease, device_seconds })
+            Note::Result { lease, device_seconds, mut block } => {
+                for action in self
+                    .scheduler
+                    .on_event(self.job.now(), Event::Result { worker, lease, device_seconds })
                 {
                     if let Action::Take(tasks) = &action {
-                        self.add(tasks, &block);
                         self.books.on_result(
                             worker,
                             lease,
@@ -258,10 +285,10 @@ impl Master<'_> {
                             tasks,
                             &self.job.grid(),
                         );
+                        self.add(tasks, std::mem::take(&mut block.sums));
                     }
                     self.perform(action);
                 }
-                self.books.report.master.busy_seconds += self.job.now() - start;
             }
             Note::DeviceLost { failure, .. } if is_lie(&failure) => {
                 self.tell(Event::Wrong(worker));
@@ -280,13 +307,14 @@ impl Master<'_> {
         }
     }
 
-    fn add(&mut self, tasks: &[(Task, bool)], block: &Block) {
-        let (mut rest, channels) =
-            (&block.sums[..], self.job.settings.sampling().channels as usize);
+    fn add(&mut self, tasks: &[(Task, bool)], sums: Vec<u64>) {
+        let (message, channels) = (Arc::new(sums), self.job.settings.sampling().channels as usize);
+        let mut range = 0..0;
         for (task, is_accepted) in tasks {
             let length = self.job.grid().tile(task.tile).pixel_count() as usize * channels;
-            let sums = rest.split_off(..length).expect("the worker has checked the length");
+            range = range.end..range.end + length;
             if *is_accepted {
+                let sums = TileSums { message: message.clone(), range: range.clone() };
                 self.open.entry(task.frame).and_modify(|frame| frame.add(task.tile, sums));
             }
         }
@@ -324,7 +352,11 @@ impl Master<'_> {
             Action::Take(_) => {}
             Action::Reset { frame, tile } => {
                 self.open.entry(frame).and_modify(|sums| sums.reset(tile));
+                self.darkroom.discard(frame);
                 self.closed.finished.remove(&frame);
+            }
+            Action::Develop { frame, strip } => {
+                self.darkroom.develop(frame, strip, &self.open[&frame])
             }
             Action::Write(frame) => {
                 // A still keeps its sums, so that a higher --spp can carry on.
@@ -342,10 +374,11 @@ impl Master<'_> {
     fn on_done(&mut self, (done, result): (Done, Result<()>)) -> Result<()> {
         let now = self.job.now();
         match done {
-            Done::Frame { index, finished, is_black, span } => {
+            Done::Frame { index, finished, is_black, develop_seconds, saving: span } => {
                 result?;
                 self.is_black = Some(self.is_black.unwrap_or(true) && is_black);
-                self.books.report.master.encode_seconds += span.end - span.start;
+                self.books.report.master.develop_seconds += develop_seconds;
+                self.books.report.master.save_seconds += span.end - span.start;
                 let frame = self.job.frames[index as usize].0;
                 self.books
                     .timeline
@@ -403,6 +436,7 @@ impl Master<'_> {
         let (mut report, timeline) = self.books.close();
         report.complete = result.is_ok();
         report.error = result.as_ref().err().map(Error::to_string);
+        report.master.receive_seconds = self.post.result_seconds();
         report.master.cores = allowed_cores().len() as u32;
         report.master.peak_memory_bytes = peak_memory_bytes();
         let finished = self.closed.finished.values().filter(|_| result.is_ok());

@@ -1,5 +1,6 @@
 //! What a render did and what it cost, as `--report` stores it.
 
+mod costs;
 mod process;
 mod tile_map;
 mod timeline;
@@ -8,10 +9,12 @@ mod trace;
 use std::io::Write;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::film::write_atomically;
+pub(crate) use costs::TileCosts;
 pub(crate) use process::{allowed_cores, peak_memory_bytes};
 pub(crate) use tile_map::check_tile_map;
 pub(crate) use timeline::{LeaseRecord, Span, TaskRecord, Timeline, WriteRecord};
@@ -91,10 +94,14 @@ pub(crate) struct MasterReport {
     pub cores: u32,
     pub results: u64,
     pub bytes_received: u64,
-    /// Time that the master's loop spent on results rather than waiting for them.
+    /// Time that the MPI thread spent receiving and checking results, and sending leases.
+    pub receive_seconds: f64,
+    /// Time that the master's loop spent on messages rather than waiting for them.
     pub busy_seconds: f64,
-    /// Time spent developing and writing frames, added up over the frames.
-    pub encode_seconds: f64,
+    /// Time spent on strips, added up over the cores: resolving, hashing and compressing for PNG.
+    pub develop_seconds: f64,
+    /// Time from a frame's last strip until its files were on disk, added up over the frames.
+    pub save_seconds: f64,
     pub peak_memory_bytes: u64,
 }
 
@@ -172,20 +179,24 @@ impl Report {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|error| Error::in_file(path, error))?;
-        let not_a_report =
-            |error| Error::in_file(path, format!("not a file from --report: {error}"));
-        #[derive(Deserialize)]
-        struct Header {
-            schema_version: SchemaVersion,
-        }
-        let Header { schema_version } = serde_json::from_slice(&bytes).map_err(not_a_report)?;
-        if schema_version != SchemaVersion::default() {
-            let fault = format!("schema version {} needs a newer raytrace", schema_version.0);
-            return Err(Error::in_file(path, fault));
-        }
-        serde_json::from_slice(&bytes).map_err(not_a_report)
+        read_json(path, "--report")
     }
+}
+
+/// A versioned file that `flag` wrote.
+fn read_json<T: DeserializeOwned>(path: &Path, flag: &str) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        schema_version: SchemaVersion,
+    }
+    let bytes = std::fs::read(path).map_err(|error| Error::in_file(path, error))?;
+    let foreign = |error| Error::in_file(path, format!("not a file from {flag}: {error}"));
+    let Header { schema_version } = serde_json::from_slice(&bytes).map_err(foreign)?;
+    if schema_version != SchemaVersion::default() {
+        let fault = format!("schema version {} needs a newer raytrace", schema_version.0);
+        return Err(Error::in_file(path, fault));
+    }
+    serde_json::from_slice(&bytes).map_err(foreign)
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

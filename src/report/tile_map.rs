@@ -7,7 +7,7 @@ use std::path::Path;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{Report, Timeline, ratio};
+use super::{Report, TileCosts, Timeline, ratio, write_json};
 use crate::error::{Error, Result};
 use crate::film::{check_writable, write_atomically};
 
@@ -36,19 +36,45 @@ impl TileRecord {
     }
 }
 
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
 pub(crate) fn check_tile_map(path: &Path) -> Result<()> {
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
-        return Err(Error::in_file(path, "a tile map is a drawing; its name must end in .svg"));
+    if !ends_in(path, "svg") && !ends_in(path, "json") {
+        return Err(Error::in_file(path, "a tile map's name must end in .svg or .json"));
     }
     check_writable(path)
 }
 
 impl Timeline {
-    /// Draws the first frame that was rendered.
+    /// Of the first frame that was rendered.
     pub fn write_tile_map(&self, path: &Path, report: &Report) -> Result<()> {
+        if ends_in(path, "json") {
+            return write_json(path, &self.costs(report));
+        }
         write_atomically(path, |out| {
             out.write_all(self.draw(report).map_err(io::Error::other)?.as_bytes())
         })
+    }
+
+    fn first_frame(&self) -> u32 {
+        let tasks = self.leases.iter().flat_map(|lease| &lease.tasks);
+        tasks.map(|task| task.frame).min().unwrap_or(0)
+    }
+
+    fn costs(&self, report: &Report) -> TileCosts {
+        let mut tiles = Vec::from_iter(self.tiles(self.first_frame()));
+        tiles.sort_by_key(|&([[left, top], _], _)| (top, left));
+        TileCosts {
+            tile_side: tiles.first().map_or(0, |&([_, [right, bottom]], _)| right.max(bottom)),
+            nanoseconds_per_sample: tiles
+                .iter()
+                .map(|(_, tile)| tile.nanoseconds_per_sample() as f32)
+                .collect(),
+            report: report.clone(),
+            ..Default::default()
+        }
     }
 
     /// Tiles by their corners. A lease's time is shared among its tasks by their rays.
@@ -69,8 +95,7 @@ impl Timeline {
     }
 
     fn draw(&self, report: &Report) -> Drawn<String> {
-        let tasks = self.leases.iter().flat_map(|lease| &lease.tasks);
-        let frame = tasks.map(|task| task.frame).min().unwrap_or(0);
+        let frame = self.first_frame();
         let tiles = self.tiles(frame);
         let scale = PANEL / f64::from(report.width.max(report.height));
         let place = |[x, y]: [f64; 2]| (MARGIN + (x * scale) as i32, HEADING + (y * scale) as i32);
@@ -144,7 +169,7 @@ fn explain_costs(area: &DrawingArea<SVGBackend, Shift>, top: i32, highest: f64) 
         let left = MARGIN + step * width;
         area.draw(&Rectangle::new([(left, top), (left + width, top + 14)], heat.filled()))?;
     }
-    let range = format!("0 to {highest:.2} ns of device time a sample, averaged over each lease");
+    let range = format!("0 to {highest:.2} ns of device time a sample");
     area.draw(&Text::new(range, (MARGIN, top + LEGEND_LINE + 2), ("sans-serif", 15)))
 }
 

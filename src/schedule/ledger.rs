@@ -16,6 +16,8 @@ struct TileAccount {
 
 pub(super) struct Frame {
     tiles: Vec<TileAccount>,
+    /// For each strip, how many of its tiles lack samples.
+    lacking: Vec<u32>,
     /// Samples per pixel that the passes so far ask for.
     pub target: u32,
     /// No further pass will come.
@@ -32,11 +34,14 @@ pub(super) struct Frame {
 
 pub(super) struct Ledger {
     grid: Grid,
+    spp: u32,
     pub frames: BTreeMap<u32, Frame>,
     /// Frames and tiles that may have samples to lend.
     queue: VecDeque<(u32, u32)>,
     /// Samples that are out.
     pub lent: u64,
+    /// Frames and strips that have just got their last sample.
+    pub full_strips: Vec<(u32, u32)>,
 }
 
 impl Frame {
@@ -46,8 +51,9 @@ impl Frame {
 }
 
 impl Ledger {
-    pub fn new(grid: Grid) -> Self {
-        Self { grid, frames: BTreeMap::new(), queue: VecDeque::new(), lent: 0 }
+    pub fn new(grid: Grid, spp: u32) -> Self {
+        let (frames, queue, full_strips) = Default::default();
+        Self { grid, spp, frames, queue, lent: 0, full_strips }
     }
 
     /// `done` is empty, or has an entry for each tile.
@@ -56,7 +62,12 @@ impl Ledger {
         let samples = |(done, tile): (&Ranges, u32)| {
             u64::from(done.count()) * self.grid.tile(tile).pixel_count()
         };
+        let lacking = |strip| {
+            let tiles = self.grid.tiles_of_strip(strip);
+            tiles.filter(|&tile| done[tile as usize].count() < self.spp).count() as u32
+        };
         let frame = Frame {
+            lacking: (0..self.grid.strip_count()).map(lacking).collect(),
             target: done.iter().map(Ranges::end).max().unwrap_or(0),
             done: done.iter().zip(0..).map(samples).sum(),
             tiles: done
@@ -138,6 +149,14 @@ impl Ledger {
             account.contributors.push(worker);
         }
         frame.done += task.sample_count(&self.grid);
+        if account.done.count() == self.spp {
+            for strip in self.grid.strips_of_tile(task.tile) {
+                frame.lacking[strip as usize] -= 1;
+                if frame.lacking[strip as usize] == 0 {
+                    self.full_strips.push((task.frame, strip));
+                }
+            }
+        }
         true
     }
 
@@ -149,6 +168,10 @@ impl Ledger {
                 if account.contributors.contains(&worker) {
                     frame.done -=
                         u64::from(account.done.count()) * self.grid.tile(tile).pixel_count();
+                    for strip in self.grid.strips_of_tile(tile) {
+                        frame.lacking[strip as usize] +=
+                            u32::from(account.done.count() == self.spp);
+                    }
                     (account.done, account.contributors) = Default::default();
                     (frame.is_sent, frame.is_cut) = (false, false);
                     reset.push((index, tile));

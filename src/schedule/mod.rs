@@ -89,6 +89,11 @@ pub(crate) enum Action {
         frame: u32,
         tile: u32,
     },
+    /// The strip has all its samples, and stays as it is unless a tile is reset.
+    Develop {
+        frame: u32,
+        strip: u32,
+    },
     /// The frame is complete. Answer with [`Event::Written`].
     Write(u32),
     /// The frame's sums are no longer needed.
@@ -126,7 +131,7 @@ impl Scheduler {
     /// `frames` is sorted. `head_starts` has, for some of them, what is done of each tile.
     pub fn new(rules: Rules, frames: Vec<u32>, head_starts: BTreeMap<u32, Vec<Ranges>>) -> Self {
         Self {
-            ledger: Ledger::new(rules.grid),
+            ledger: Ledger::new(rules.grid, rules.spp),
             rules,
             roster: Roster::default(),
             unopened: frames.into(),
@@ -237,6 +242,8 @@ impl Scheduler {
         };
         let tasks = lease.tasks.into_iter().map(judge).collect();
         self.actions.push(Action::Take(tasks));
+        let full = self.ledger.full_strips.drain(..);
+        self.actions.extend(full.map(|(frame, strip)| Action::Develop { frame, strip }));
     }
 
     /// Offers the worker's leases to others. Returns whether it had any that were not on offer.

@@ -42,6 +42,7 @@ struct World {
     written: BTreeMap<u32, Film>,
     now: f64,
     stragglers: u32,
+    strips: u32,
 }
 
 fn rules(width: u32, height: u32, side: u32, spp: u32) -> Rules {
@@ -69,6 +70,7 @@ impl World {
             written: BTreeMap::new(),
             now: 0.0,
             stragglers: 0,
+            strips: 0,
         }
     }
 
@@ -148,6 +150,12 @@ impl World {
             Action::Reset { frame, tile } => {
                 self.open.get_mut(&frame).unwrap()[tile as usize] = blank
             }
+            Action::Develop { frame, strip } => {
+                let mut tiles = self.rules.grid.tiles_of_strip(strip);
+                let film = &self.open[&frame];
+                assert!(tiles.all(|tile| film[tile as usize].iter().all(|by| by.len() == 1)));
+                self.strips += 1;
+            }
             Action::Write(frame) => {
                 self.written.insert(frame, self.open[&frame].clone());
                 let delay = self.rng.f64() * 0.01;
@@ -203,7 +211,7 @@ impl World {
 /// Returns whether the job was finished, and whether a lie was undone in it.
 fn fault_history(seed: u64) -> (bool, bool) {
     let mut rng = Rng::with_seed(seed);
-    let mut rules = rules(rng.u32(1..24), rng.u32(1..24), rng.u32(4..16), rng.u32(1..20));
+    let mut rules = rules(rng.u32(1..12), rng.u32(1..48), rng.u32(4..16), rng.u32(1..20));
     rules.pass_seconds = rng.bool().then_some(0.1);
     let frames = rng.u32(1..6);
     let total = (rules.grid.area.pixel_count() * u64::from(rules.spp * frames)) as f64;
@@ -221,6 +229,7 @@ fn fault_history(seed: u64) -> (bool, bool) {
     let all_caught = caught == world.workers.iter().filter(|worker| worker.is_lying).count();
     if is_finished {
         assert_eq!(world.written.len(), frames as usize);
+        assert!(world.strips >= frames * world.rules.grid.strip_count());
         for givers in world.written.values().flatten().flatten() {
             assert_eq!(givers.len(), 1, "a sample was not accepted exactly once");
             assert!(!(givers[0] && all_caught), "the work of a liar who was caught was kept");

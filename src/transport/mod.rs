@@ -5,6 +5,7 @@ mod pump;
 mod relay;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::CompiledScene;
 use crate::protocol::{Message, Note, Order, WorkerId};
-pub(crate) use pump::{Parting, Pump};
+pub(crate) use pump::{NAP_SECONDS, Parting, Pump};
 
 /// What raytrace needs of MPI. Only the gathers and `finalize` may block.
 pub trait Network {
@@ -99,6 +100,7 @@ pub(crate) struct Post {
     /// To the pump, if there are ranks.
     errands: Option<Sender<Errand>>,
     scene: OnceLock<Arc<CompiledScene>>,
+    result_nanoseconds: AtomicU64,
 }
 
 impl Post {
@@ -110,6 +112,7 @@ impl Post {
             letters: unbounded(),
             errands: None,
             scene: OnceLock::new(),
+            result_nanoseconds: AtomicU64::new(0),
         }
     }
 
@@ -153,6 +156,11 @@ impl Post {
     /// The master's.
     pub fn letters(&self) -> &Receiver<Letter> {
         &self.letters.1
+    }
+
+    /// How long the pump has worked on messages since the first lease.
+    pub fn result_seconds(&self) -> f64 {
+        self.result_nanoseconds.load(Ordering::Relaxed) as f64 / 1e9
     }
 
     /// Starts the scene on its way to every rank.

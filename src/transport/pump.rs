@@ -14,7 +14,7 @@ use crate::protocol::{Cause, Failure, Note, Order, Remedy, WorkerId, seal, unsea
 
 /// A blocking receive would spin a core, so the pump sleeps: briefly after something has happened
 /// or while a message is under way, and longer the quieter it has been.
-const NAP_SECONDS: [f64; 2] = [30e-6, 2e-3];
+pub(crate) const NAP_SECONDS: [f64; 2] = [30e-6, 2e-3];
 
 /// How a rank is to exit.
 pub(crate) enum Parting {
@@ -38,6 +38,7 @@ pub(crate) struct Pump<'a> {
     relay: Relay,
     /// An order to start that came before the scene was whole.
     held: Option<Order>,
+    has_lent: bool,
     is_dismissed: bool,
     /// When this rank's threads ended, and with what status.
     done: Option<(f64, u8)>,
@@ -59,6 +60,7 @@ impl<'a> Pump<'a> {
             heard_at: vec![0.0; ranks as usize],
             relay: Relay::default(),
             held: None,
+            has_lent: false,
             is_dismissed: false,
             done: None,
             present: if rank == 0 { (1..ranks).collect() } else { [rank].into() },
@@ -77,11 +79,13 @@ impl<'a> Pump<'a> {
                 .clamp(NAP_SECONDS[0], NAP_SECONDS[1]);
             let nap = if self.heard_at.len() == 1 { 0.25 } else { nap };
             let arrived = self.network.poll();
+            let polled_at = self.clock.now();
             let first = self.errands.recv_timeout(Duration::from_secs_f64(if arrived.is_some() {
                 0.0
             } else {
                 nap
             }));
+            let napped = self.clock.now() - polled_at;
             if arrived.is_some() || first.is_ok() {
                 active_at = now;
             }
@@ -106,6 +110,10 @@ impl<'a> Pump<'a> {
                 next_heartbeat = now + (self.silence_seconds / 10.0).min(1.0);
                 self.beat(post);
             }
+            if self.has_lent && (is_eager || active_at == now) {
+                let nanoseconds = (self.clock.now() - now - napped) * 1e9;
+                post.result_nanoseconds.fetch_add(nanoseconds as u64, Ordering::Relaxed);
+            }
             if let Some(parting) =
                 if self.rank == 0 { self.master_parting(now) } else { self.worker_parting(now) }
             {
@@ -120,6 +128,7 @@ impl<'a> Pump<'a> {
 
     /// After its goodbye a rank is silent, so that no message is left over at the end.
     fn send(&mut self, to: u32, wire: Wire) {
+        self.has_lent |= matches!(wire, Wire::Order(Order::Lease { .. }));
         if self.rank == 0 || !self.present.is_empty() {
             self.network.send(to, seal(wire));
         }

@@ -1,0 +1,83 @@
+//! A frame as strips that are developed one by one, each as soon as it has its samples, so that
+//! little is left to do after a frame's last result.
+
+use std::io::{self, Write};
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::png::{self, PngBand};
+use super::{Development, Picture};
+
+pub(crate) struct Strip {
+    hash: u64,
+    is_black: bool,
+    /// Without its pixels if there is a band.
+    picture: Picture,
+    band: Option<PngBand>,
+}
+
+impl Strip {
+    /// With `png`, only its part of a PNG file is kept. It uses no thread but the caller's.
+    pub fn new(mut picture: Picture, png: Option<&Development>) -> Self {
+        let (hash, is_black) = (picture.hash(), picture.is_black());
+        let band = png.map(|png| PngBand::new(&picture, 0..picture.height as usize, png));
+        if band.is_some() {
+            picture =
+                Picture { width: picture.width, height: picture.height, ..Default::default() };
+        }
+        Self { hash, is_black, picture, band }
+    }
+}
+
+/// All strips of a frame, from the top.
+pub(crate) struct Print<'a>(pub Vec<&'a Strip>);
+
+impl Print<'_> {
+    /// A fingerprint of the linear data.
+    pub fn hash(&self) -> String {
+        let hashes: Vec<_> = self.0.iter().map(|strip| strip.hash).collect();
+        format!("{:016x}", xxh3_64(bytemuck::cast_slice(&hashes)))
+    }
+
+    pub fn is_black(&self) -> bool {
+        self.0.iter().all(|strip| strip.is_black)
+    }
+
+    fn size(&self) -> [u32; 2] {
+        [self.0[0].picture.width, self.0.iter().map(|strip| strip.picture.height).sum()]
+    }
+
+    /// Of strips that were made for a PNG file.
+    pub(super) fn write_png(&self, out: impl Write) -> io::Result<()> {
+        let bands: Vec<_> = self.0.iter().flat_map(|strip| &strip.band).collect();
+        png::write(out, self.size(), &bands)
+    }
+
+    /// Of strips that were not made for a PNG file.
+    pub fn picture(&self) -> Picture {
+        let [width, height] = self.size();
+        Picture {
+            width,
+            height,
+            color: self.join(|strip| Some(&strip.color)).unwrap_or_default(),
+            alpha: self.join(|strip| strip.alpha.as_ref()),
+            albedo: self.join(|strip| strip.albedo.as_ref()),
+            normal: self.join(|strip| strip.normal.as_ref()),
+            depth: self.join(|strip| strip.depth.as_ref()),
+            object_id: self.join(|strip| strip.object_id.as_ref()),
+        }
+    }
+
+    fn join<T: Pod + Send + Sync>(&self, layer: fn(&Picture) -> Option<&Vec<T>>) -> Option<Vec<T>> {
+        let parts: Vec<_> =
+            self.0.iter().map(|strip| layer(&strip.picture)).collect::<Option<_>>()?;
+        let mut whole = bytemuck::zeroed_vec(parts.iter().map(|part| part.len()).sum());
+        whole
+            .par_chunks_mut(parts[0].len())
+            .zip(parts)
+            .for_each(|(to, part)| to.copy_from_slice(part));
+        Some(whole)
+    }
+}
