@@ -8,6 +8,7 @@ mod progress;
 mod rank;
 mod render;
 mod resume;
+mod scale;
 mod stage;
 mod summary;
 
@@ -44,6 +45,8 @@ struct CommandLine {
 enum Tool {
     /// Describe a scene: its triangles, materials, lights and cameras, and what it needs of a GPU
     Info(info::InfoFlags),
+    /// Render on growing numbers of ranks, or simulate that, and compare the times
+    Scale(Box<scale::ScaleFlags>),
     /// Write a completion script for a shell, or the manual page
     Completions(completions::CompletionsFlags),
 }
@@ -86,6 +89,7 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>
         }
         Ok(CommandLine { tool: None, render }) => conclude(render::on_this_node(&render)),
         Ok(CommandLine { tool: Some(Tool::Info(flags)), .. }) => conclude(info::run(flags)),
+        Ok(CommandLine { tool: Some(Tool::Scale(flags)), .. }) => conclude(scale::run(&flags)),
         Ok(CommandLine { tool: Some(Tool::Completions(flags)), .. }) => {
             conclude(completions::run(flags, definition(mpi_library)))
         }

@@ -6,7 +6,6 @@ use std::path::Path;
 use html_escape::encode_text;
 
 use super::plot::Plot;
-use super::table::MEASURES;
 use super::{Failure, Study};
 use crate::error::Result;
 use crate::film::write_atomically;
@@ -71,7 +70,7 @@ impl Study {
             out.write_all(plot.svg(self)?.as_bytes())?;
         }
         writeln!(out, "</div>")?;
-        for (name, measure) in MEASURES {
+        for (name, measure) in self.measures() {
             writeln!(out, "<h2>{name}{}</h2>", if self.simulated { " (simulated)" } else { "" })?;
             writeln!(out, "<div class=\"table\"><table>")?;
             for (index, row) in self.table(measure).iter().enumerate() {
@@ -84,7 +83,12 @@ impl Study {
         for note in self.notes() {
             writeln!(out, "<li>{}", encode_text(&note))?;
         }
-        writeln!(out, "<li>Points are medians; bars reach from the slowest run to the fastest.")?;
+        if !self.simulated {
+            writeln!(
+                out,
+                "<li>Points are medians; bars reach from the slowest run to the fastest."
+            )?;
+        }
         writeln!(out, "<li>raytrace {}\n</ul>\n</html>", encode_text(&self.version))
     }
 }

@@ -28,12 +28,25 @@ impl FromStr for Launcher {
     }
 }
 
+impl Launcher {
+    /// Refuses a program that is not there.
+    pub fn check(&self) -> crate::error::Result<()> {
+        let (program, folders) = (&self.0[0], std::env::var_os("PATH").unwrap_or_default());
+        let is_there = match program.contains('/') {
+            true => Path::new(program).is_file(),
+            false => std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()),
+        };
+        let fault = format!("{program} was not found; load your MPI, or name another --launcher");
+        is_there.then_some(()).ok_or(crate::Error::Input(fault))
+    }
+}
+
 pub(crate) struct Plan {
     pub launcher: Launcher,
     /// The renderer and its arguments, but for `--spp`, `--report` and `-o`.
     pub command: Vec<OsString>,
-    /// The name of each image that a run writes into `folder`.
-    pub images: Vec<OsString>,
+    /// The images that each run writes.
+    pub images: Vec<PathBuf>,
     /// In rising order.
     pub ranks: Vec<u32>,
     pub scaling: Scaling,
@@ -46,7 +59,7 @@ pub(crate) struct Plan {
 }
 
 impl Scaling {
-    pub(super) fn spp(self, first_spp: u32, first_ranks: u32, ranks: u32) -> u32 {
+    pub fn spp(self, first_spp: u32, first_ranks: u32, ranks: u32) -> u32 {
         let growth =
             if self == Self::Weak { f64::from(ranks) / f64::from(first_ranks) } else { 1.0 };
         (f64::from(first_spp) * growth).round() as u32
@@ -123,7 +136,7 @@ impl Plan {
         command.args(words).args(&self.command).args(["--spp", &spp.to_string()]);
         command.arg("--report").arg(report);
         for image in &self.images {
-            command.arg("-o").arg(self.folder.join(image));
+            command.arg("-o").arg(image);
         }
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()
     }

@@ -1,9 +1,11 @@
 //! Scaling studies: the same render on more and more ranks, compared.
 
+mod cluster;
 mod files;
 mod launch;
 mod plot;
 mod sharing;
+mod simulation;
 mod table;
 mod timing;
 
@@ -15,6 +17,7 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::report::Report;
 pub(crate) use launch::{Launcher, Plan};
+pub(crate) use simulation::{Model, Simulation};
 use timing::{Timing, median};
 
 const SCHEMA_VERSION: u32 = 1;
@@ -118,6 +121,9 @@ struct Point {
     end_to_end: Timing,
     load_balance: f64,
     communication_efficiency: f64,
+    /// Time on messages, of the MPI thread and the master's loop together, over the render's.
+    master_load: f64,
+    master_bytes_per_second: f64,
     shares_hardware: bool,
 }
 
@@ -156,12 +162,22 @@ impl Study {
                 end_to_end: Timing::new(scaling, baseline, runs, |run| run.end_to_end_seconds),
                 load_balance: of_reports(|report| report.load_balance),
                 communication_efficiency: of_reports(|report| report.communication_efficiency),
+                master_load: of_reports(|Report { master, render_seconds, .. }| {
+                    (master.receive_seconds + master.busy_seconds) / render_seconds
+                }),
+                master_bytes_per_second: of_reports(|report| {
+                    report.master.bytes_received as f64 / report.render_seconds
+                }),
                 shares_hardware: !shared.is_empty(),
             }
         };
         let points = groups.values().map(&mut point).collect();
         let reports = || finished.iter().map(|run| &run.report);
         let workers = reports().flat_map(|report| &report.workers);
+        let threads: BTreeSet<_> = workers.clone().map(|worker| worker.threads).collect();
+        if threads.range(1..).count() > 1 {
+            warnings.push("ranks had differing numbers of threads; set --threads".into());
+        }
         Ok(Self {
             schema_version: SCHEMA_VERSION,
             version: first.version.clone(),

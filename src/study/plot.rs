@@ -4,7 +4,6 @@ use plotters::coord::ranged1d::ValueFormatter;
 use plotters::coord::ranged1d::{AsRangedCoord, Ranged};
 use plotters::prelude::*;
 
-use super::table::MEASURES;
 use super::{Study, Timing};
 
 const SIZE: (u32, u32) = (560, 400);
@@ -70,7 +69,8 @@ impl Plot {
 
     pub fn svg(self, study: &Study) -> std::io::Result<String> {
         let values = study.points.iter().flat_map(|point| {
-            let measured = MEASURES.iter().filter_map(|(_, measure)| self.values(measure(point)));
+            let measured =
+                study.measures().into_iter().filter_map(|(_, measure)| self.values(measure(point)));
             measured.flatten().chain([self.ideal(study, point.workers.into())])
         });
         let (low, high) = values.fold((f64::MAX, 0.0), |(low, high), v| (v.min(low), v.max(high)));
@@ -126,7 +126,7 @@ impl Plot {
         let ideal = counts.iter().map(|&count| (count, self.ideal(study, count)));
         let ideal = DashedLineSeries::new(ideal.collect::<Vec<_>>(), 6, 4, IDEAL.stroke_width(1));
         chart.draw_series(ideal)?.label("Ideal").legend(key(IDEAL));
-        for ((name, measure), color) in MEASURES.into_iter().zip(COLORS) {
+        for ((name, measure), color) in study.measures().into_iter().zip(COLORS) {
             let values: Vec<_> = (study.points.iter())
                 .filter_map(|point| Some((f64::from(point.workers), self.values(measure(point))?)))
                 .collect();

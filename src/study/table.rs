@@ -9,11 +9,13 @@ pub(super) type Table = Vec<Vec<String>>;
 
 type Measure = fn(&Point) -> Timing;
 
-/// The two things that every run is timed by.
-pub(super) const MEASURES: [(&str, Measure); 2] =
-    [("Render alone", |point| point.render), ("End to end", |point| point.end_to_end)];
-
 impl Study {
+    /// The two things that every run is timed by. A simulation knows nothing of start-up.
+    pub(super) fn measures(&self) -> [(&'static str, Measure); 2] {
+        let whole = if self.simulated { "Render and write" } else { "End to end" };
+        [("Render alone", |point| point.render), (whole, |point| point.end_to_end)]
+    }
+
     pub(super) fn workers_are_ranks(&self) -> bool {
         self.points.iter().all(|point| point.workers == point.ranks)
     }
@@ -31,6 +33,7 @@ impl Study {
             "speed-up",
             "efficiency",
             serial,
+            "master load",
         ];
         let rows = self.points.iter().map(|point| {
             let timing = measure(point);
@@ -48,6 +51,7 @@ impl Study {
                 format!("{:.2}", timing.speedup),
                 format!("{:.1}%", timing.efficiency * 100.0),
                 timing.serial_fraction.map_or("-".into(), |part| format!("{:.3}%", part * 100.0)),
+                format!("{:.1}%", point.master_load * 100.0),
             ]
         });
         std::iter::once(headings.map(String::from).into()).chain(rows).collect()
@@ -78,7 +82,7 @@ impl Study {
 impl Display for Study {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{}\n{}", self.title(), self.subject())?;
-        for (name, measure) in MEASURES {
+        for (name, measure) in self.measures() {
             writeln!(out, "\n{name}{}", if self.simulated { " (simulated)" } else { "" })?;
             let table = self.table(measure);
             for row in &table {

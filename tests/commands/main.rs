@@ -5,4 +5,6 @@ mod files;
 mod pictures;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod scale;
+mod sequences;
 mod single_node;
