@@ -2,62 +2,41 @@
 #pragma once
 #include "geometry/traversal.h"
 
-// Bits 0 to 2: near planes of x, y, z; bits 3 to 5: far planes. Set: converted; clear: permuted.
-#ifndef CONVERTED_PLANES
-#define CONVERTED_PLANES 0x09
-#endif
-#ifndef DOT_PLANES
-#define DOT_PLANES 0
-#endif
-
-// A byte placed in the mantissa of this float adds itself to it.
-constexpr float PLANE_BIAS = 32768.0f;
+// 128 times a byte, added to the bits of this float, adds the byte to its value. One integer dot
+// product does that, on a less busy pipeline than a conversion or a permutation takes.
+constexpr float PLANE_BIAS = 65536.0f;
 
 // One side of the eight boxes along one axis.
-template <uint SIDE> struct Planes {
+struct Planes {
     uint words[2];
     float step, start;
 
-    static constexpr bool CONVERTED = CONVERTED_PLANES >> SIDE & 1;
-    static constexpr bool DOT = DOT_PLANES >> SIDE & 1;
-
-    __device__ Planes(Words planes, Slab slab, float inverse) {
-        bool high = (inverse < 0.0f) == (SIDE < 3);
-        words[0] = high ? planes.z : planes.x;
-        words[1] = high ? planes.w : planes.y;
-        step = slab.step;
-        start = SIDE < 3 ? slab.near : slab.far;
-        if (DOT)
-            start = multiply_add(step, -2 * PLANE_BIAS, start);
-        else if (!CONVERTED)
-            start = multiply_add(step, -PLANE_BIAS, start);
-    }
-
     // As an integer, which orders distances that are not negative.
     __device__ int distance(uint child) const {
-        uint word = words[child / 4], byte = child % 4;
-        float grid;
-        if (DOT) {
-            uint bits;
-            asm("dp4a.u32.u32 %0, %1, %2, %3;"
-                : "=r"(bits)
-                : "r"(word), "r"(128u << 8 * byte), "r"(bits_of(2 * PLANE_BIAS)));
-            grid = float_of(bits);
-        } else
-            grid = CONVERTED ? (float)(word >> 8 * byte & 0xffu)
-                             : float_of(__byte_perm(word, bits_of(PLANE_BIAS), 0x7604 | byte << 4));
-        return (int)bits_of(multiply_add(grid, step, start));
+        uint grid;
+        asm("dp4a.u32.u32 %0, %1, %2, %3;"
+            : "=r"(grid)
+            : "r"(words[child / 4]), "r"(128u << 8 * (child % 4)), "r"(bits_of(PLANE_BIAS)));
+        return (int)bits_of(multiply_add(float_of(grid), step, start));
     }
 };
 
+FUNCTION Planes planes_of(Words axis, bool high, float step, float start) {
+    return {{high ? axis.z : axis.x, high ? axis.w : axis.y},
+            step,
+            multiply_add(step, -PLANE_BIAS, start)};
+}
+
 FUNCTION uint test_boxes(const NodeWords& node, const Ray& ray, float limit) {
     Slabs slabs = slabs_of(node, ray);
-    Planes<0> near_x(node.x, slabs.x, ray.inverse.x);
-    Planes<1> near_y(node.y, slabs.y, ray.inverse.y);
-    Planes<2> near_z(node.z, slabs.z, ray.inverse.z);
-    Planes<3> far_x(node.x, slabs.x, ray.inverse.x);
-    Planes<4> far_y(node.y, slabs.y, ray.inverse.y);
-    Planes<5> far_z(node.z, slabs.z, ray.inverse.z);
+    bool back_x = ray.inverse.x < 0.0f, back_y = ray.inverse.y < 0.0f,
+         back_z = ray.inverse.z < 0.0f;
+    Planes near_x = planes_of(node.x, back_x, slabs.x.step, slabs.x.near);
+    Planes near_y = planes_of(node.y, back_y, slabs.y.step, slabs.y.near);
+    Planes near_z = planes_of(node.z, back_z, slabs.z.step, slabs.z.near);
+    Planes far_x = planes_of(node.x, !back_x, slabs.x.step, slabs.x.far);
+    Planes far_y = planes_of(node.y, !back_y, slabs.y.step, slabs.y.far);
+    Planes far_z = planes_of(node.z, !back_z, slabs.z.step, slabs.z.far);
     uint hits = 0;
 #pragma unroll
     for (uint child = 0; child < 8; child++) {

@@ -1,4 +1,5 @@
-// What differs between the GPU and the CPU. Every operation here gives the same bits on both.
+// What differs between the GPU and the CPU. Every operation here gives the same bits on both,
+// but for `inverse_for_boxes`, whose last bit the boxes' padding covers.
 #pragma once
 
 typedef unsigned int uint;
@@ -27,6 +28,11 @@ FUNCTION float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 FUNCTION float square_root(float x) { return sqrtf(x); }
 FUNCTION float absolute(float x) { return fabsf(x); }
 FUNCTION float round_down(float x) { return floorf(x); }
+FUNCTION float inverse_for_boxes(float x) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    return inverse;
+}
 FUNCTION uint count_bits(uint x) { return __popc(x); }
 FUNCTION uint reverse_bits(uint x) { return __brev(x); }
 FUNCTION void add_to(u64* sum, u64 amount) { atomicAdd(sum, amount); }
@@ -58,6 +64,7 @@ FUNCTION float multiply_add(float a, float b, float c) { return __builtin_fmaf(a
 FUNCTION float square_root(float x) { return __builtin_sqrtf(x); }
 FUNCTION float absolute(float x) { return __builtin_fabsf(x); }
 FUNCTION float round_down(float x) { return __builtin_floorf(x); }
+FUNCTION float inverse_for_boxes(float x) { return 1.0f / x; }
 FUNCTION uint count_bits(uint x) { return __builtin_popcount(x); }
 FUNCTION uint reverse_bits(uint x) {
     x = (x >> 1 & 0x55555555u) | (x & 0x55555555u) << 1;

@@ -67,16 +67,10 @@ FUNCTION uint test_boxes(const NodeWords& node, const Ray& ray, float limit) {
 
 #endif
 
-struct Stack {
-    Siblings entries[MAX_TREE_DEPTH];
-    Siblings get(uint index) const { return entries[index]; }
-    void set(uint index, Siblings siblings) { entries[index] = siblings; }
-};
-
 template <bool ANY_HIT> uint trace(const Scene& scene, Vec3 origin, Vec3 direction) {
     Ray ray = ray_from(origin, direction);
     Walk walk = start_walk(ANY_HIT ? 1.0f : FAR_AWAY);
-    Stack stack;
+    Siblings stack[MAX_TREE_DEPTH];
     while (has_nodes(walk)) {
         visit_node(scene, ray, walk, stack);
         while (walk.pending_triangles) visit_triangle<ANY_HIT>(scene, ray, walk);

@@ -8,29 +8,14 @@ constexpr uint WARP = 32, ALL_LANES = 0xffffffffu;
 // Mirrored in src/device/cuda/wavefront.rs.
 constexpr uint BLOCK = 128;
 
-// Tuned on an H100: see docs/performance.md.
-#ifndef TRACE_BLOCKS_PER_SM
-#define TRACE_BLOCKS_PER_SM 8
-#endif
-#ifndef SHADE_BLOCKS_PER_SM
-#define SHADE_BLOCKS_PER_SM 6
-#endif
+// Tuned on an H200: see docs/performance.md.
+constexpr uint TRACE_BLOCKS_PER_SM = 9, SHADE_BLOCKS_PER_SM = 7;
 // A warp fetches new rays when this many lanes are idle.
-#ifndef REFILL_LANES
-#define REFILL_LANES 8
-#endif
+constexpr uint REFILL_LANES = 8;
 // A warp keeps testing triangles while this many lanes have some.
-#ifndef TRIANGLE_LANES
-#define TRIANGLE_LANES 8
-#endif
-// This many entries of the stack are in shared memory.
-#ifndef SHORT_STACK
-#define SHORT_STACK 6
-#endif
+constexpr uint TRIANGLE_LANES = 10;
 // A warp reserves this many rays at once.
-#ifndef RAY_BATCH
-#define RAY_BATCH 128
-#endif
+constexpr uint RAY_BATCH = 64;
 
 // Paths by field, so that a warp reads and writes whole lines.
 struct Paths {
@@ -112,21 +97,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK) generate(const __grid_consta
     store_path(wave.paths, wave.path_count - wave.new_paths + index, path);
 }
 
-struct Stack {
-    Siblings* shallow;
-    Siblings* deep;
-    __device__ Siblings get(uint index) const {
-        if (index < SHORT_STACK) return shallow[index * BLOCK];
-        return deep[index - SHORT_STACK];
-    }
-    __device__ void set(uint index, Siblings siblings) {
-        if (index < SHORT_STACK)
-            shallow[index * BLOCK] = siblings;
-        else
-            deep[index - SHORT_STACK] = siblings;
-    }
-};
-
 template <bool SHADOWS> FUNCTION void finish_ray(const Wave& wave, uint index, uint triangle) {
     if (!SHADOWS) {
         __stcs(wave.hits + index, triangle);
@@ -140,9 +110,7 @@ template <bool SHADOWS> FUNCTION void finish_ray(const Wave& wave, uint index, u
 
 // Persistent warps: lanes whose rays are done take new ones while the others walk on.
 template <bool SHADOWS> FUNCTION void trace(const Wave& wave) {
-    __shared__ Siblings shallow[(SHORT_STACK ? SHORT_STACK : 1) * BLOCK];
-    Siblings deep[MAX_TREE_DEPTH - SHORT_STACK];
-    Stack stack = {shallow + threadIdx.x, deep};
+    Siblings stack[MAX_TREE_DEPTH];
     const float4* origins = SHADOWS ? wave.shadows.origins : wave.paths.origins;
     const float4* directions = SHADOWS ? wave.shadows.reaches : wave.paths.directions;
     uint* cursor = SHADOWS ? &wave.counters->next_shadow_ray : &wave.counters->next_path;

@@ -51,7 +51,9 @@ FUNCTION Slabs slabs_of(const NodeWords& node, const Ray& ray) {
         slab_of(corner.z, float_of(node.links.w), ray.origin.z, ray.inverse.z, ray.padding)};
 }
 
-FUNCTION float finite_inverse(float x) { return absolute(x) > 1e-24f ? 1.0f / x : 1e24f; }
+FUNCTION float finite_inverse(float x) {
+    return absolute(x) > 1e-24f ? inverse_for_boxes(x) : 1e24f;
+}
 
 FUNCTION Ray ray_from(Vec3 origin, Vec3 direction) {
     constexpr float PADDING = 1.0f / (1 << 19);
@@ -95,16 +97,15 @@ FUNCTION uint prefer(uint candidates, uint preferred) {
 }
 
 // Needs `has_nodes`, and no triangles pending.
-template <typename Stack>
-FUNCTION void visit_node(const Scene& scene, const Ray& ray, Walk& walk, Stack& stack) {
+FUNCTION void visit_node(const Scene& scene, const Ray& ray, Walk& walk, Siblings* stack) {
     Siblings siblings = walk.siblings;
-    if (!(siblings.bits & 0xffu)) siblings = stack.get(--walk.stack_size);
+    if (!(siblings.bits & 0xffu)) siblings = stack[--walk.stack_size];
     uint nearest = prefer(siblings.bits & 0xffu, ray.near_sides);
     nearest = prefer(prefer(nearest, ray.near_sides >> 8), ray.near_sides >> 16);
     uint index = siblings.first + count_bits(siblings.bits >> 8 & (nearest - 1));
     const NodeWords& node = load_whole(array_at<NodeWords>(scene, scene.header.nodes) + index);
     siblings.bits ^= nearest;
-    if (siblings.bits & 0xffu) stack.set(walk.stack_size++, siblings);
+    if (siblings.bits & 0xffu) stack[walk.stack_size++] = siblings;
 
     uint contents = node.links.z, hits = test_boxes(node, ray, walk.distance) & contents;
     walk.siblings = {node.links.x, (hits & 0xffu) | contents << 8};

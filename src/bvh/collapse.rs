@@ -1,13 +1,11 @@
 //! Which branches of the binary tree become wide nodes, found by dynamic programming.
 
-use std::sync::LazyLock;
-
 use super::binary::{Link, Tree};
 
 pub(super) const WIDTH: usize = 8;
 const LEAF_PIECES: u32 = 3;
 /// Of testing a triangle, where visiting a node costs 1.
-static TRIANGLE_COST: LazyLock<f32> = LazyLock::new(|| super::knob("TRIANGLE_COST", 0.4));
+const TRIANGLE_COST: f32 = 0.7;
 
 pub(super) struct Costs {
     /// Entry i is the least cost of the subtree as at most i + 1 children of a wide node.
@@ -32,7 +30,7 @@ impl Plan {
 
 impl Costs {
     pub fn of_piece(area: f32) -> Self {
-        Self { as_children: [area * *TRIANGLE_COST; WIDTH - 1], pieces: 1 }
+        Self { as_children: [area * TRIANGLE_COST; WIDTH - 1], pieces: 1 }
     }
 
     pub fn of_branch(area: f32, left: &Self, right: &Self) -> (Self, Plan) {
@@ -46,7 +44,7 @@ impl Costs {
         };
         let pieces = left.pieces + right.pieces;
         let (below, share) = divided(WIDTH);
-        let (as_node, as_leaf) = (area + below, area * pieces as f32 * *TRIANGLE_COST);
+        let (as_node, as_leaf) = (area + below, area * pieces as f32 * TRIANGLE_COST);
         let is_leaf = pieces <= LEAF_PIECES && as_leaf <= as_node;
         let mut plan = u32::from(is_leaf) | share << (3 * (WIDTH - 1));
         let mut as_children = [if is_leaf { as_leaf } else { as_node }; WIDTH - 1];

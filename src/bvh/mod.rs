@@ -34,7 +34,3 @@ pub(crate) struct Bvh {
 pub(crate) fn build(triangles: &impl Triangles) -> Bvh {
     wide::emit(&binary::build(triangles))
 }
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}

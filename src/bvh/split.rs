@@ -1,8 +1,6 @@
 //! Divides pieces in two where the surface area heuristic says: by their centres, or by a plane
 //! that cuts through those it meets.
 
-use std::sync::LazyLock;
-
 use glam::{UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
@@ -11,7 +9,7 @@ use super::binary::Piece;
 use super::bounds::{Bounds, StoredBounds};
 
 /// Planes are tried where the two sides overlap by this much of the scene's surface.
-static LEAST_OVERLAP: LazyLock<f32> = LazyLock::new(|| super::knob("LEAST_OVERLAP", 1e-5));
+const LEAST_OVERLAP: f32 = 1e-5;
 /// What one thread takes of a pass over many pieces.
 const CHUNK: usize = 8192;
 
@@ -191,7 +189,7 @@ fn best_of<const BINS: usize, const PLANES: usize>(
     let overlap = whole.sides[0].intersection(whole.sides[1]);
     if slots.len() > count
         && !overlap.is_empty()
-        && overlap.half_area() > *LEAST_OVERLAP * scene_area
+        && overlap.half_area() > LEAST_OVERLAP * scene_area
     {
         let planes = Ruler::<PLANES>::over(extent.bounds);
         let bins = Bins::of(&slots[..count], |bins, piece| chop(triangles, &planes, bins, piece));

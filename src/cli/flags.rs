@@ -134,6 +134,8 @@ impl DeviceFlags {
             hang_seconds: self.hang_timeout,
             injections: self.inject.clone(),
             takes_all_gpus: false,
+            names_nvrtc: false,
+            mpi_library: None,
         }
     }
 }

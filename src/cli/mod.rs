@@ -1,6 +1,7 @@
 //! The command line. It alone prints.
 
 mod completions;
+mod doctor;
 mod flags;
 mod info;
 mod launcher;
@@ -43,6 +44,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Tool {
+    /// Start every GPU, alone or under a launcher, and say which work, how well, and what is wrong
+    Doctor(doctor::DoctorFlags),
     /// Describe a scene: its triangles, materials, lights and cameras, and what it needs of a GPU
     Info(info::InfoFlags),
     /// Render on growing numbers of ranks, or simulate that, and compare the times
@@ -88,6 +91,9 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>
             error.exit_code() as u8
         }
         Ok(CommandLine { tool: None, render }) => conclude(render::on_this_node(&render)),
+        Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
+            conclude(doctor::on_this_node(&flags))
+        }
         Ok(CommandLine { tool: Some(Tool::Info(flags)), .. }) => conclude(info::run(flags)),
         Ok(CommandLine { tool: Some(Tool::Scale(flags)), .. }) => conclude(scale::run(&flags)),
         Ok(CommandLine { tool: Some(Tool::Completions(flags)), .. }) => {

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use signal_hook::low_level::exit;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::flags::{HANG_SECONDS, RenderFlags};
+use super::flags::{DeviceFlags, HANG_SECONDS};
 use super::launcher::{self, Launcher};
 use super::render::{self, Cluster};
-use super::{CommandLine, conclude, parse, run_alone, say};
+use super::{CommandLine, Tool, conclude, doctor, parse, run_alone, say};
 use crate::error::Error;
 use crate::protocol::{Cause, Failure, Note, Remedy, WorkerId};
 use crate::transport::{Network, Parting, Post, Pump};
-use crate::worker;
+use crate::worker::{self, WorkerOptions};
 
 /// A rank that stops at the very end would leave the others in `MPI_Finalize` for ever.
 const FINALIZE_SECONDS: u64 = 60;
@@ -21,12 +21,8 @@ const FINALIZE_SECONDS: u64 = 60;
 /// The `main` of `raytrace-mpi`. Returns the exit status.
 pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
     let (started, parsed) = (Instant::now(), parse(Some(library)));
-    let (launcher, flags) = match (Launcher::detect(), parsed) {
-        (None, parsed) => return run_alone(parsed, Some(library)),
-        (Some(launcher), Ok(CommandLine { tool: None, render })) => (launcher, Ok(render)),
-        (Some(launcher), other) => (launcher, Err(other)),
-    };
-    let interrupted = render::catch_signals(flags.as_ref().ok());
+    let Some(launcher) = Launcher::detect() else { return run_alone(parsed, Some(library)) };
+    let interrupted = render::catch_signals(parsed.as_ref().ok().map(|line| &line.render));
     // A rank that unwound would wait in `MPI_Finalize`; one that exits ends the job.
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -35,17 +31,30 @@ pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
     }));
     let mut network = start();
     let rank = network.rank();
-    let parting = match (check_launch(&*network, launcher, library), flags) {
-        (Err(error), _) => {
-            Parting::Orderly(if launcher.rank == 0 { conclude(Err(error)) } else { 0 })
+    let size = match check_launch(&*network, launcher, library) {
+        Ok(size) => size,
+        Err(error) => {
+            let status = if launcher.rank == 0 { conclude(Err(error)) } else { 0 };
+            return leave(&mut *network, rank, Parting::Orderly(status));
         }
-        (Ok(size), Ok(flags)) => {
-            launcher::honour_allocation();
-            take_part(&mut *network, size, &flags, library, started, &interrupted)
+    };
+    launcher::honour_allocation();
+    let seat = Seat { network: &mut *network, size, library, interrupted: &interrupted };
+    let parting = match parsed {
+        Ok(CommandLine { tool: None, render }) => seat.take_part(
+            &render.device,
+            render.run.dedicated_master,
+            false,
+            |post, cluster, hire| {
+                render::lead(&render, post, Some(cluster), started, &interrupted, hire)
+            },
+        ),
+        Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
+            seat.take_part(&flags.device, false, true, |post, cluster, hire| {
+                doctor::lead(&flags, post, Some(cluster), hire)
+            })
         }
-        (Ok(size), Err(parsed)) => {
-            stand_by(&mut *network, size, || run_alone(parsed, Some(library)))
-        }
+        other => seat.stand_by(|| run_alone(other, Some(library))),
     };
     leave(&mut *network, rank, parting)
 }
@@ -77,57 +86,74 @@ fn neighbours(network: &dyn Network) -> (Vec<u64>, u32) {
     (network.gather_on_host(network.rank().into()), sharers as u32)
 }
 
-fn take_part(
-    network: &mut dyn Network,
+/// This rank's place in the job.
+struct Seat<'a> {
+    network: &'a mut dyn Network,
     size: u32,
-    flags: &RenderFlags,
-    library: &str,
-    started: Instant,
-    interrupted: &AtomicBool,
-) -> Parting {
-    let (rank, (on_host, sharers)) = (network.rank(), neighbours(network));
-    let first_worker = u32::from(flags.run.dedicated_master && size > 1);
-    let place =
-        on_host.iter().filter(|&&other| (first_worker..rank).contains(&(other as u32))).count();
-    let options =
-        (rank >= first_worker).then(|| flags.device.worker_options(place as u32, sharers));
-    let cluster = Cluster {
-        workers: first_worker..size,
-        library,
-        binding_advice: launcher::binding_advice(on_host.len() as u32),
-    };
-    let (pump, post) = Pump::new(network, size, flags.device.hang_timeout);
-    beside(pump, &post, interrupted, || {
-        std::thread::scope(|scope| {
-            let hire = || {
-                options
-                    .into_iter()
-                    .for_each(|options| worker::spawn(scope, &post, WorkerId(rank), options))
-            };
-            if rank > 0 {
-                crate::heap::keep_freed_memory();
-                hire();
-                return 0;
-            }
-            conclude(render::lead(flags, &post, Some(cluster), started, interrupted, hire))
-        })
-    })
+    library: &'a str,
+    interrupted: &'a AtomicBool,
 }
 
-/// For a command line that asks for no render. Only rank 0 acts on it.
-fn stand_by(network: &mut dyn Network, size: u32, act: impl FnOnce() -> u8 + Send) -> Parting {
-    let (rank, _) = (network.rank(), neighbours(network));
-    let (pump, post) = Pump::new(network, size, HANG_SECONDS);
-    beside(pump, &post, &AtomicBool::new(false), || {
-        if rank == 0 {
-            post.dismiss();
-            return act();
-        }
-        let failure =
-            Failure::new(Cause::Error, Remedy::None, "its command line asks for no render");
-        post.tell_master(WorkerId(rank), Note::StartFailed { failure, is_last: true });
-        0
-    })
+impl Seat<'_> {
+    /// Runs this rank's worker and, on rank 0, `lead`, which starts that worker when it likes.
+    fn take_part(
+        self,
+        flags: &DeviceFlags,
+        is_master_dedicated: bool,
+        names_nvrtc: bool,
+        lead: impl FnOnce(&Post, Cluster, &dyn Fn()) -> Result<(), Error> + Send,
+    ) -> Parting {
+        let Self { network, size, library, interrupted } = self;
+        let (rank, (on_host, sharers)) = (network.rank(), neighbours(network));
+        let workers = u32::from(is_master_dedicated && size > 1)..size;
+        let place = on_host
+            .iter()
+            .filter(|&&other| (workers.start..rank).contains(&(other as u32)))
+            .count();
+        let options = workers.contains(&rank).then(|| WorkerOptions {
+            names_nvrtc,
+            mpi_library: Some(library.into()),
+            ..flags.worker_options(place as u32, sharers)
+        });
+        let cluster = Cluster {
+            workers,
+            library,
+            binding_advice: launcher::binding_advice(on_host.len() as u32),
+        };
+        let (pump, post) = Pump::new(network, size, flags.hang_timeout);
+        beside(pump, &post, interrupted, || {
+            std::thread::scope(|scope| {
+                let hire = || {
+                    options.iter().for_each(|options| {
+                        worker::spawn(scope, &post, WorkerId(rank), options.clone())
+                    })
+                };
+                if rank > 0 {
+                    crate::heap::keep_freed_memory();
+                    hire();
+                    return 0;
+                }
+                let _dismissal = post.dismissal();
+                conclude(lead(&post, cluster, &hire))
+            })
+        })
+    }
+
+    /// For a command line that needs no devices. Only rank 0 acts on it.
+    fn stand_by(self, act: impl FnOnce() -> u8 + Send) -> Parting {
+        let (rank, _) = (self.network.rank(), neighbours(self.network));
+        let (pump, post) = Pump::new(self.network, self.size, HANG_SECONDS);
+        beside(pump, &post, self.interrupted, || {
+            if rank == 0 {
+                post.dismiss();
+                return act();
+            }
+            let failure =
+                Failure::new(Cause::Error, Remedy::None, "its command line asks for no render");
+            post.tell_master(WorkerId(rank), Note::StartFailed { failure, is_last: true });
+            0
+        })
+    }
 }
 
 /// Runs the pump on this thread and `work` on another.

@@ -51,19 +51,26 @@ pub(super) fn catch_signals(flags: Option<&RenderFlags>) -> Arc<AtomicBool> {
     interrupted
 }
 
-/// Without MPI: a worker for every GPU, or one for the CPU.
-pub(super) fn on_this_node(flags: &RenderFlags) -> Result<()> {
-    let (started, interrupted, post) = (Instant::now(), catch_signals(Some(flags)), Post::alone());
-    let options = WorkerOptions { takes_all_gpus: true, ..flags.device.worker_options(0, 1) };
+/// Without MPI: `lead` gets a worker for every GPU, or one for the CPU, and starts them when it likes.
+pub(super) fn with_local_workers(
+    options: WorkerOptions,
+    lead: impl FnOnce(&Post, &dyn Fn()) -> Result<()>,
+) -> Result<()> {
+    let (post, options) = (Post::alone(), WorkerOptions { takes_all_gpus: true, ..options });
     std::thread::scope(|scope| {
-        lead(flags, &post, None, started, &interrupted, || {
-            worker::spawn(scope, &post, WorkerId(0), options)
-        })
+        let _dismissal = post.dismissal();
+        lead(&post, &|| worker::spawn(scope, &post, WorkerId(0), options.clone()))
     })
 }
 
-/// `hire` starts this process's workers, whose devices come up while the scene is loaded. However
-/// it ends, all workers are dismissed.
+pub(super) fn on_this_node(flags: &RenderFlags) -> Result<()> {
+    let (started, interrupted) = (Instant::now(), catch_signals(Some(flags)));
+    with_local_workers(flags.device.worker_options(0, 1), |post, hire| {
+        lead(flags, post, None, started, &interrupted, hire)
+    })
+}
+
+/// `hire` starts this process's workers, whose devices come up while the scene is loaded.
 pub(super) fn lead(
     flags: &RenderFlags,
     post: &Post,
@@ -72,13 +79,6 @@ pub(super) fn lead(
     interrupted: &AtomicBool,
     hire: impl FnOnce(),
 ) -> Result<()> {
-    struct Dismissal<'a>(&'a Post);
-    impl Drop for Dismissal<'_> {
-        fn drop(&mut self) {
-            self.0.dismiss();
-        }
-    }
-    let _dismissal = Dismissal(post);
     let plan = flags.stage.plan()?;
     check(flags, &plan.settings, &plan.outputs, cluster.as_ref())?;
     hire();

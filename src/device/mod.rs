@@ -35,6 +35,8 @@ pub(crate) struct DeviceSpec {
     /// Taken modulo the number of visible GPUs.
     pub gpu: u32,
     pub threads: u32,
+    /// Loading NVRTC only to name it takes time.
+    pub names_nvrtc: bool,
     /// Faults to rehearse, each with its chance.
     pub mishaps: Vec<(Mishap, f64)>,
 }

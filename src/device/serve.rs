@@ -96,7 +96,7 @@ impl Server<'_> {
             Backend::Cuda | Backend::Auto if no_driver.is_none() => {
                 let gpus = cuda::start_driver(spec.gpu)?;
                 self.reply(Reply::Found { gpus, chosen: spec.gpu % gpus });
-                Some(Gpu::open(spec.gpu % gpus, gpus)?)
+                Some(Gpu::open(spec.gpu % gpus, gpus, spec.names_nvrtc)?)
             }
             _ => None,
         };

@@ -135,7 +135,7 @@ impl<'a> Books<'a> {
     pub fn on_note(&mut self, worker: WorkerId, at: f64, note: &Note) {
         let account = self.account(worker);
         match note {
-            Note::Hello { host, cores } => {
+            Note::Hello { host, cores, .. } => {
                 (account.report.host, account.report.cores) = (host.clone(), cores.clone());
                 account.is_starting = true;
             }

@@ -3,6 +3,7 @@
 
 mod books;
 mod checkpoint;
+pub(crate) mod checkup;
 mod darkroom;
 
 use std::collections::BTreeMap;
@@ -266,6 +267,10 @@ impl Master<'_, '_> {
             Note::Hello { .. } => {
                 self.post.tell_worker(worker, Order::Start { probe: self.job.probe() });
                 self.tell(Event::Heard(worker));
+            }
+            // A GPU works on two leases at once, and every device has one more in hand.
+            Note::Ready { .. } if self.books.has_gpu(worker) => {
+                self.tell(Event::Ready { worker, speed: GPU_SPEED, slots: 3 })
             }
             Note::Ready { .. } => {
                 let threads = self.books.threads(worker);

@@ -36,6 +36,8 @@ pub(crate) struct GpuInfo {
     /// The newest CUDA that the driver supports.
     pub driver: String,
     pub free_bytes: u64,
+    /// The version that would be used, if that was asked for and one is found.
+    pub nvrtc: Option<String>,
 }
 
 /// From the master to a worker.
@@ -49,6 +51,8 @@ pub(crate) enum Order {
         id: LeaseId,
         batch: Batch,
     },
+    /// Start the device afresh, to see whether that works.
+    Restart,
 }
 
 /// From a worker to the master.
@@ -57,6 +61,7 @@ pub(crate) enum Note {
     Hello {
         host: String,
         cores: Vec<u32>,
+        mpi_library: Option<String>,
     },
     /// The scene has reached its rank.
     HasScene,

@@ -9,7 +9,6 @@ mod roster;
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::LazyLock;
 
 use crate::protocol::{LeaseId, WorkerId};
 use crate::tile::{Grid, Task};
@@ -21,11 +20,9 @@ use roster::{Lease, Roster, State};
 /// A lease should take this long: little is lost with it, and the master hardly notices it.
 const LEASE_SECONDS: f64 = 0.25;
 /// While a worker's speed is a guess.
-static FIRST_LEASE_SECONDS: LazyLock<f64> =
-    LazyLock::new(|| crate::bvh::knob("FIRST_LEASE", 0.04).into());
+const FIRST_LEASE_SECONDS: f64 = 0.04;
 /// Leases shrink to this toward the end, so that all workers finish together.
-static LAST_LEASE_SECONDS: LazyLock<f64> =
-    LazyLock::new(|| crate::bvh::knob("LAST_LEASE", 0.01).into());
+const LAST_LEASE_SECONDS: f64 = 0.01;
 /// These bound a result's size, its paths to 32 bits, and what the CPU needs to check a pixel.
 pub(crate) const LEASE_PIXELS: u64 = 1 << 20;
 const LEASE_TASKS: usize = 4096;
@@ -122,7 +119,6 @@ pub(crate) struct Scheduler {
     head_starts: BTreeMap<u32, Vec<Ranges>>,
     now: f64,
     ticked_at: f64,
-    has_measured: bool,
     leases_made: u64,
     actions: Vec<Action>,
 }
@@ -138,7 +134,6 @@ impl Scheduler {
             head_starts,
             now: 0.0,
             ticked_at: 0.0,
-            has_measured: false,
             leases_made: 0,
             actions: Vec::new(),
         }
@@ -232,7 +227,6 @@ impl Scheduler {
             Some(lease)
         });
         let Some(lease) = lease else { return };
-        self.has_measured = true;
         let judge = |task: Task| {
             if !lease.is_recalled {
                 self.ledger.recall(&task);
@@ -297,7 +291,7 @@ impl Scheduler {
             self.roster.iter().filter(|(_, w)| !w.is_silent && w.state != State::Retired)
         {
             let (expected, waited) = (worker.backlog_seconds(), now - worker.busy_since);
-            let for_the_idle = expected * worker.speed / idle_speed + *LAST_LEASE_SECONDS;
+            let for_the_idle = expected * worker.speed / idle_speed + LAST_LEASE_SECONDS;
             if was_asleep {
                 verdicts.push((id, None));
             } else if self.rules.silence_seconds.is_some_and(|limit| now - worker.heard_at > limit)
@@ -338,9 +332,8 @@ impl Scheduler {
             let unlent = self.samples_left() - self.ledger.lent as f64;
             let time_left = self.rules.deadline.map_or(f64::MAX, |deadline| deadline - self.now);
             let share = (unlent / self.roster.hoped_speed()).min(time_left) / worker.slots as f64;
-            let trusted =
-                (4.0 * worker.measured_seconds).clamp(*FIRST_LEASE_SECONDS, LEASE_SECONDS);
-            let seconds = share.clamp(*LAST_LEASE_SECONDS, trusted);
+            let trusted = (4.0 * worker.measured_seconds).clamp(FIRST_LEASE_SECONDS, LEASE_SECONDS);
+            let seconds = share.clamp(LAST_LEASE_SECONDS, trusted);
             let (tasks, samples) =
                 self.gather(((seconds * worker.speed) as u64).clamp(1, LEASE_SAMPLES));
             self.leases_made += 1;
@@ -402,7 +395,7 @@ impl Scheduler {
     }
 
     fn outlook(&self, target: u32) -> Outlook {
-        let speed = Some(self.roster.speed()).filter(|&speed| self.has_measured && speed > 0.0);
+        let speed = Some(self.roster.measured_speed()).filter(|&speed| speed > 1e-3);
         let seconds_out = speed.map_or(0.0, |speed| self.ledger.lent as f64 / speed);
         Outlook {
             target,

@@ -66,6 +66,7 @@ pub(super) struct Roster {
     working: u32,
     starting: u32,
     speed: f64,
+    measured_speed: f64,
 }
 
 impl Roster {
@@ -98,8 +99,12 @@ impl Roster {
         let step = if is_added { 1 } else { -1 };
         if worker.is_working() {
             self.working = self.working.wrapping_add_signed(step);
-            self.speed =
-                if self.working == 0 { 0.0 } else { self.speed + f64::from(step) * worker.speed };
+            let change = f64::from(step) * worker.speed;
+            self.speed += change;
+            self.measured_speed += if worker.measured_seconds > 0.0 { change } else { 0.0 };
+            if self.working == 0 {
+                (self.speed, self.measured_speed) = (0.0, 0.0);
+            }
             if is_added && worker.leases.len() < worker.slots {
                 self.hungry.insert((worker.leases.len(), id));
             } else {
@@ -123,9 +128,9 @@ impl Roster {
         self.hungry.iter().take_while(|(held, _)| *held == 0).map(|(_, id)| &self.workers[id])
     }
 
-    /// Of all that work now.
-    pub fn speed(&self) -> f64 {
-        self.speed
+    /// Of all that work now and have delivered something.
+    pub fn measured_speed(&self) -> f64 {
+        self.measured_speed
     }
 
     /// Once those that are starting have joined.

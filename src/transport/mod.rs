@@ -181,6 +181,17 @@ impl Post {
         }
     }
 
+    /// Dismisses the workers when it is dropped, so that not even a panic waits for them.
+    pub fn dismissal(&self) -> impl Drop {
+        struct Dismissal<'a>(&'a Post);
+        impl Drop for Dismissal<'_> {
+            fn drop(&mut self) {
+                self.0.dismiss();
+            }
+        }
+        Dismissal(self)
+    }
+
     /// Tells the pump that this rank's threads have ended; on rank 0, with the job's exit status.
     pub fn sign_off(&self, status: u8) {
         self.ask_pump(Errand::Done(status));

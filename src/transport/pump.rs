@@ -186,7 +186,7 @@ impl<'a> Pump<'a> {
             }
             Wire::Fetch { chunk } => self.relay.on_fetch(from, chunk, post),
             Wire::Chunk { chunk, words } => {
-                self.relay.on_chunk(chunk, &words, now, post).map_err(no_scene)?
+                self.relay.on_chunk(from, chunk, &words, now, post).map_err(no_scene)?
             }
             Wire::Dismiss => {
                 (self.is_dismissed, self.relay) = (true, Relay::default());

@@ -80,7 +80,14 @@ impl Relay {
     }
 
     /// The last chunk puts the scene in the post.
-    pub fn on_chunk(&mut self, chunk: u64, words: &[u64], now: f64, post: &Post) -> Result<()> {
+    pub fn on_chunk(
+        &mut self,
+        from: u32,
+        chunk: u64,
+        words: &[u64],
+        now: f64,
+        post: &Post,
+    ) -> Result<()> {
         let Some(download) = self.download.as_mut().filter(|download| download.count == chunk)
         else {
             return Ok(());
@@ -88,6 +95,8 @@ impl Relay {
         let bytes: &[u8] = bytemuck::cast_slice(words);
         download.bytes[chunk as usize * CHUNK_BYTES..][..bytes.len()].copy_from_slice(bytes);
         (download.count, download.progressed_at) = (chunk + 1, now);
+        // A source that was given up too early has been asked for a whole window too.
+        download.source = from;
         download.ask(chunk + WINDOW..chunk + WINDOW + 1, &mut self.outbox);
         if let Some(whole) =
             self.download.take_if(|download| chunk_of(&download.bytes, download.count).is_none())
@@ -159,7 +168,7 @@ mod tests {
                     _ if to == stopped => {}
                     Wire::Fetch { chunk } => relay.on_fetch(from, chunk, post),
                     Wire::Chunk { chunk, words } => {
-                        relay.on_chunk(chunk, &words, now, post).unwrap()
+                        relay.on_chunk(from, chunk, &words, now, post).unwrap()
                     }
                     _ => unreachable!(),
                 }

@@ -35,6 +35,8 @@ pub(crate) struct WorkerOptions {
     pub injections: Vec<Injection>,
     /// Start a worker for each further GPU that this one finds.
     pub takes_all_gpus: bool,
+    pub names_nvrtc: bool,
+    pub mpi_library: Option<String>,
 }
 
 /// Starts a worker, which ends when the post dismisses it.
@@ -46,7 +48,10 @@ pub(crate) fn spawn<'scope>(
 ) {
     let Some(orders) = post.connect(id) else { return };
     let host = rustix::system::uname().nodename().to_string_lossy().into();
-    post.tell_master(id, Note::Hello { host, cores: allowed_cores() });
+    post.tell_master(
+        id,
+        Note::Hello { host, cores: allowed_cores(), mpi_library: options.mpi_library.clone() },
+    );
     let injections = options
         .injections
         .iter()
@@ -55,6 +60,7 @@ pub(crate) fn spawn<'scope>(
         backend: options.backend,
         gpu: options.gpu,
         threads: options.threads,
+        names_nvrtc: options.names_nvrtc,
         mishaps: injections.map(|injection| (injection.mishap, injection.chance)).collect(),
     };
     scope.spawn(move || {
@@ -108,6 +114,7 @@ impl From<Failure> for Halt {
 
 enum Wake {
     Lease(LeaseId, Batch),
+    Restart,
     Reply(Reply),
     Nothing,
 }
@@ -116,7 +123,11 @@ impl Worker<'_> {
     fn run(mut self) {
         let mut strikes = 0;
         while let Some((mut device, gpu)) = self.start() {
-            let Err(Halt::Failed(failure)) = self.serve(&mut device, &mut strikes) else { return };
+            let failure = match self.serve(&mut device, &mut strikes) {
+                Ok(()) => continue,
+                Err(Halt::Dismissed) => return,
+                Err(Halt::Failed(failure)) => failure,
+            };
             strikes += if failure.cause == Cause::Hang { 2 } else { 1 };
             let is_last = failure.remedy == Remedy::None || strikes >= STRIKES;
             self.spec.gpu += u32::from(failure.remedy == Remedy::AnotherGpu);
@@ -138,6 +149,7 @@ impl Worker<'_> {
         select! {
             recv(self.orders) -> order => match order.map_err(|_| Halt::Dismissed)? {
                 Order::Lease { id, batch } => Ok(Wake::Lease(id, batch)),
+                Order::Restart => Ok(Wake::Restart),
                 Order::Start { probe } => {
                     self.job = Some((probe, Arc::new(Auditor::start(self.post.scene().clone()))));
                     Ok(Wake::Nothing)
@@ -152,11 +164,8 @@ impl Worker<'_> {
         }
     }
 
-    fn serve(
-        &mut self,
-        device: &mut DeviceProcess,
-        strikes: &mut u32,
-    ) -> Result<std::convert::Infallible, Halt> {
+    /// Returns if the device is to be started afresh.
+    fn serve(&mut self, device: &mut DeviceProcess, strikes: &mut u32) -> Result<(), Halt> {
         let auditor = self.job.as_ref().expect("a device is started with the scene").1.clone();
         let (mut expectations, mut alive_at) = (BTreeMap::new(), self.clock.now());
         loop {
@@ -165,6 +174,7 @@ impl Worker<'_> {
                 alive_at = self.clock.now();
             }
             match wake {
+                Wake::Restart => return Ok(()),
                 Wake::Lease(id, batch) => {
                     expectations.insert(id, auditor.random_pixels(&batch));
                     device.send(Request::Render(Some(id), batch));

@@ -17,6 +17,11 @@ pub fn scene(name: &str) -> String {
     format!("{}/scenes/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// `MPIRUN` names the launcher of another MPI that the tests were built for.
+pub fn mpirun() -> String {
+    std::env::var("MPIRUN").unwrap_or("mpirun".into())
+}
+
 pub struct Folder(TempDir);
 
 pub struct Running {
@@ -62,7 +67,7 @@ impl Folder {
             ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
             ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
             ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-            ("OMPI_MCA_btl", "self,vader,sm"),
+            ("OMPI_MCA_btl", "^tcp"),
             ("OMPI_MCA_oob_tcp_if_include", "lo"),
         ]);
         // Two launchers that start at once race for one session folder.
@@ -70,13 +75,16 @@ impl Folder {
         command
     }
 
-    /// `raytrace` on this many ranks, or for 0 without a launcher. `MPIRUN` names another launcher.
+    /// `raytrace` on this many ranks, or for 0 without a launcher.
     pub fn on_ranks(&self, ranks: u32, arguments: &str) -> Command {
         if ranks == 0 {
             return self.command(RAYTRACE, arguments);
         }
-        let launcher = std::env::var("MPIRUN").unwrap_or("mpirun".into());
-        self.command(launcher, &format!("-n {ranks} '{RAYTRACE}' {arguments}"))
+        self.launcher(ranks, &format!("'{RAYTRACE}' {arguments}"))
+    }
+
+    pub fn launcher(&self, ranks: u32, arguments: &str) -> Command {
+        self.command(mpirun(), &format!("-n {ranks} {arguments}"))
     }
 
     pub fn run(&self, arguments: &str) -> Ran {

@@ -86,7 +86,7 @@ pub(super) struct Gpu {
 
 impl Gpu {
     /// Makes a context on this GPU and no other, and makes it the calling thread's.
-    pub fn open(ordinal: u32, visible_gpus: u32) -> Result<Self, Failure> {
+    pub fn open(ordinal: u32, visible_gpus: u32, names_nvrtc: bool) -> Result<Self, Failure> {
         let (mut device, mut context, mut driver_version) = (0, null_mut(), 0);
         let (mut name, mut uuid) = ([0u8; 256], sys::CUuuid { bytes: [0; 16] });
         // A thread that waits for the GPU sleeps rather than spins.
@@ -110,7 +110,9 @@ impl Gpu {
         let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let hex = format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes)));
+        let target = nvrtc::Target { architecture, driver_major: driver_version as u32 / 1000 };
         let gpu = GpuInfo {
+            nvrtc: names_nvrtc.then(|| nvrtc::version(target)).flatten(),
             ordinal,
             visible_gpus,
             uuid: format!(
@@ -125,7 +127,7 @@ impl Gpu {
             info: DeviceInfo { name, threads: 0, gpu: Some(gpu), fallback: None },
             device,
             context: Handle(context),
-            target: nvrtc::Target { architecture, driver_major: driver_version as u32 / 1000 },
+            target,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         })
     }
@@ -174,17 +176,12 @@ impl LoadedGpu<'_> {
     pub fn lanes(&self) -> Result<Vec<Lane<'_>>, Failure> {
         // SAFETY: `bytes` is a copy of the checked scene, and the lanes borrow it.
         let scene = unsafe { SceneView::new(self.bytes.address, *self.scene.header()) };
-        let lanes = crate::bvh::knob("LANES", LANES as f32) as usize;
         // Other ranks may share the GPU, so most of what is free is left to them.
-        let affordable = memory::free_bytes()? / 4 / lanes / BYTES_PER_PATH;
-        let mut paths = affordable
-            .min(
-                crate::bvh::knob("PATHS_PER_SM", PATHS_PER_SM as f32) as usize
-                    * self.gpu.multiprocessors as usize,
-            )
-            .max(LEAST_PATHS);
+        let affordable = memory::free_bytes()? / 4 / LANES / BYTES_PER_PATH;
+        let mut paths =
+            affordable.min(PATHS_PER_SM * self.gpu.multiprocessors as usize).max(LEAST_PATHS);
         let wavefronts = loop {
-            match (0..lanes)
+            match (0..LANES)
                 .map(|_| Wavefront::new(&self.program, scene, paths))
                 .collect::<Result<Vec<_>, _>>()
             {

@@ -35,6 +35,7 @@ fn options(target: Target, features: u32) -> Vec<String> {
         // The CPU fuses only where the source says so, and the bits must agree.
         "--fmad=false".into(),
     ];
+    // For profiling (-lineinfo) and tuning.
     options.extend(
         env::var("RAYTRACE_NVRTC_FLAGS").unwrap_or_default().split_whitespace().map(String::from),
     );
@@ -68,6 +69,14 @@ pub(super) fn cubin(target: Target, features: u32) -> Result<Vec<u8>, Failure> {
         });
     }
     Ok(cubin)
+}
+
+pub(super) fn version(target: Target) -> Option<String> {
+    let (library, mut major, mut minor) = (find_library(target.driver_major).ok()?, 0, 0);
+    type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+    // SAFETY: this is the signature in nvrtc.h, and both numbers outlive the call.
+    unsafe { library.get::<Version>(b"nvrtcVersion").ok()?(&mut major, &mut minor) };
+    Some(format!("{major}.{minor}"))
 }
 
 /// The newest NVRTC whose code the driver can load.

@@ -1,0 +1,179 @@
+//! Renders that are stopped, killed and continued.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::common::{Folder, RAYTRACE, scene, start, wait_for};
+use crate::processes::{assert_none_left, signal, working_device};
+
+fn small(flags: &str) -> String {
+    format!("{} --size 50x40 {flags}", scene("cornell.obj"))
+}
+
+#[test]
+fn signal_saves_and_stops_and_the_same_command_resumes() {
+    let (folder, job) = (Folder::new(), small("--spp 1500 --tile 16"));
+    let (expected, job) = (folder.render_on(0, &job), job + " --checkpoint saved");
+    for stop in [Signal::USR1, Signal::TERM, Signal::INT] {
+        let running =
+            start(&mut folder.on_ranks(0, &format!("{job} --threads 1 --report report.json")));
+        working_device(&folder, running.child.id() as i32);
+        signal(running.child.id() as i32, stop);
+        assert_eq!(running.finish().status, Some(75));
+        assert_eq!(folder.json("report.json")["complete"], false);
+        assert!(!folder.path("cornell.png").exists());
+        assert_none_left(&folder);
+    }
+    assert!(folder.render_on(0, &format!("{job} --tile 7")) == expected);
+    let report = folder.json("report.json");
+    let (resumed, rendered) =
+        (report["resumed_samples"].as_u64().unwrap(), report["samples"].as_u64().unwrap());
+    assert!(resumed > 0 && resumed + rendered == 50 * 40 * 1500);
+}
+
+#[test]
+fn higher_spp_continues_a_finished_render() {
+    let folder = Folder::new();
+    let first = folder.render_on(0, &small("--spp 5 --checkpoint saved"));
+    assert!(folder.render_on(0, &small("--spp 5 --checkpoint saved")) == first);
+    assert_eq!(folder.json("report.json")["samples"], 0);
+    let continued = folder.render_on(0, &small("--spp 12 --checkpoint saved"));
+    assert_eq!(folder.json("report.json")["samples"], 50 * 40 * 7);
+    assert!(continued == folder.render_on(0, &small("--spp 12")));
+}
+
+#[test]
+fn foreign_or_damaged_checkpoint_is_refused_by_name_and_left_alone() {
+    let folder = Folder::new();
+    for name in ["cornell.obj", "cornell.mtl"] {
+        fs::copy(scene(name), folder.path(name)).unwrap();
+    }
+    let job = "cornell.obj --size 50x40 --spp 4 --checkpoint saved";
+    folder.run(job).succeeded();
+    let good = folder.read("saved");
+    let refuses = |bytes: &[u8], flags: &str, words: &str| {
+        fs::write(folder.path("saved"), bytes).unwrap();
+        folder.run(&format!("{job} {flags}")).failed(2, "saved: ").failed(2, words);
+        assert!(folder.read("saved") == bytes);
+    };
+    for (flags, words) in [
+        ("--seed 1", "--seed 0"),
+        ("--size 40x40", "--size 50x40"),
+        ("--max-bounces 2", "--max-bounces 16"),
+        ("--fov 20", "another camera"),
+        ("--env 1,1,1", "another lighting"),
+        ("--spp 2", "more than --spp 2"),
+    ] {
+        refuses(&good, flags, words);
+    }
+    let mut flipped = good.clone();
+    flipped[good.len() / 2] ^= 1;
+    refuses(&flipped, "", "damaged");
+    refuses(&good[..good.len() - 9], "", "damaged");
+    refuses(b"notes\n", "", "not a checkpoint");
+    refuses(b"raytrace checkpoint 2\n", "", "later release");
+    fs::write(
+        folder.path("cornell.mtl"),
+        [folder.read("cornell.mtl"), b"Ke 1 1 1\n".into()].concat(),
+    )
+    .unwrap();
+    refuses(&good, "", "another scene");
+}
+
+/// The stored files must open in every later release.
+#[test]
+fn checkpoint_of_version_1_is_carried_on_without_bias() {
+    let (folder, stored) = (Folder::new(), format!("{}/tests/stored", env!("CARGO_MANIFEST_DIR")));
+    fs::copy(format!("{stored}/version-1.checkpoint"), folder.path("saved")).unwrap();
+    let job = format!("{stored}/lamp.obj --size 8x8 --eye 0,3,3 --target 0,0,0 --fov 40 --spp 512");
+    let total = |pfm: Vec<u8>| {
+        pfm.rchunks(4)
+            .take(192)
+            .map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()))
+            .sum::<f32>()
+    };
+    let continued = total(folder.render_on(0, &format!("{job} --checkpoint saved")));
+    assert_eq!(folder.json("report.json")["resumed_samples"], 64 * 256);
+    assert!((continued / total(folder.render_on(0, &job)) - 1.0).abs() < 0.02);
+}
+
+#[test]
+fn full_disk_loses_no_earlier_checkpoint() {
+    let folder = Folder::new();
+    folder.run(&small("--spp 2 --checkpoint saved")).succeeded();
+    let earlier = folder.read("saved");
+    // Room for the scene's shared memory and the PNG, but not for the sums.
+    let mut limited = folder.command(
+        "prlimit",
+        &format!("--fsize=30000 '{}' {}", RAYTRACE, small("--spp 4 --checkpoint saved")),
+    );
+    assert!(start(&mut limited).finish().succeeded().stderr.contains("saved: writing failed"));
+    assert!(folder.read("saved") == earlier);
+}
+
+#[test]
+fn time_limit_gives_the_image_of_the_samples_that_it_reached() {
+    let folder = Folder::new();
+    let image = folder.render_on(0, &small("--spp 1000000 --time-limit 2"));
+    let report = folder.json("report.json");
+    let reached = report["spp_reached"].as_u64().unwrap();
+    assert_eq!(
+        (&report["complete"], &report["samples"]),
+        (&true.into(), &(50 * 40 * reached).into())
+    );
+    assert!(image == folder.render_on(0, &small(&format!("--spp {reached}"))));
+}
+
+#[test]
+fn preview_shows_the_whole_frame_before_the_end() {
+    let folder = Folder::new();
+    let _running =
+        start(&mut folder.on_ranks(0, &small("--spp 1000000 --preview-every 0.3 --env 1,1,1")));
+    let image = wait_for(|| image::open(folder.path("cornell.png")).ok()).into_luma8();
+    assert!(image.iter().filter(|&&value| value == 0).count() < 40);
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn job_killed_twenty_times_on_changing_ranks_gives_the_right_bytes() {
+    let (folder, job) = (Folder::new(), small("--spp 3000 --tile 8"));
+    let (expected, job) =
+        (folder.render_on(0, &job), job + " --checkpoint saved --checkpoint-every 0.02");
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(1), 0);
+    let saved_at = || fs::metadata(folder.path("saved")).and_then(|file| file.modified()).ok();
+    for round in 0..20 {
+        let before = saved_at();
+        let running = start(&mut folder.on_ranks(1 + round % 4, &format!("{job} --threads 1")));
+        wait_for(|| (saved_at() != before).then_some(()));
+        std::thread::sleep(std::time::Duration::from_millis(random.u64(..120)));
+        wait_for(|| {
+            let all = crate::processes::running_in(&folder);
+            all.iter().for_each(|&pid| signal(pid, Signal::KILL));
+            all.is_empty().then_some(())
+        });
+        kills += u32::from(running.finish().status.is_none());
+    }
+    assert!(folder.render_on(3, &job) == expected);
+    assert!(kills == 20 && folder.json("report.json")["resumed_samples"].as_u64() > Some(0));
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn signal_to_the_launcher_or_to_one_worker_stops_the_job() {
+    for to_launcher in [true, false] {
+        let folder = Folder::new();
+        let running = start(
+            &mut folder
+                .on_ranks(3, &small("--spp 1000000 --checkpoint saved --report report.json")),
+        );
+        let worker = crate::processes::rank(&folder, 2);
+        working_device(&folder, worker);
+        signal(if to_launcher { running.child.id() as i32 } else { worker }, Signal::USR1);
+        let status = running.finish().status;
+        // Launchers garble the status of a job that they have signalled.
+        assert!(to_launcher || status == Some(75));
+        assert!(folder.path("saved").exists() && folder.json("report.json")["complete"] == false);
+        assert_none_left(&folder);
+    }
+}

@@ -1,0 +1,203 @@
+//! Jobs under MPI whose devices and ranks fail. What is survived gives the fault-free bytes.
+
+use std::sync::LazyLock;
+
+use rustix::process::Signal;
+
+use crate::common::{Folder, RAYTRACE, Running, mpirun, scene, start};
+use crate::processes::{assert_none_left, processor_time, rank, signal, working_device};
+
+/// Long enough for every rank to join in.
+fn job() -> String {
+    format!("{} --size 128x96 --spp 96 --threads 1 --hang-timeout 3", scene("cornell.obj"))
+}
+
+fn is_open_mpi() -> bool {
+    !start(&mut Folder::new().command(mpirun(), "--version")).finish().stdout.contains("HYDRA")
+}
+
+static RIGHT_BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| Folder::new().render_on(0, &job()));
+
+fn begin(folder: &Folder, ranks: u32) -> Running {
+    start(&mut folder.on_ranks(ranks, &format!("{} -o image.pfm --report report.json", job())))
+}
+
+/// One of `kinds` must be among the faults that the report has for `rank`.
+#[track_caller]
+fn assert_survived(folder: &Folder, rank: u32, kinds: &[&str]) {
+    assert!(folder.read("image.pfm") == *RIGHT_BYTES);
+    let report = folder.json("report.json");
+    let is_it = |fault: &serde_json::Value| {
+        fault["rank"] == rank && kinds.contains(&fault["kind"].as_str().unwrap())
+    };
+    assert!(kinds.is_empty() || report["faults"].as_array().unwrap().iter().any(is_it), "{report}");
+    assert_none_left(folder);
+}
+
+/// `RAYTRACE_FLAKY_RUNS` asks for more runs.
+#[test]
+fn start_that_fails_three_times_in_four() {
+    let (folder, small) = (Folder::new(), format!("{} --size 40x30 --spp 4", scene("cornell.obj")));
+    let (expected, mut failures) = (folder.render_on(0, &small), 0);
+    for _ in 0..std::env::var("RAYTRACE_FLAKY_RUNS").map_or(5, |runs| runs.parse().unwrap()) {
+        assert!(folder.render_on(4, &format!("{small} --inject init-fail=0.75")) == expected);
+        failures += folder.json("report.json")["faults"].as_array().unwrap().len();
+    }
+    assert!(failures > 0);
+}
+
+#[test]
+fn every_injected_fault_is_survived_on_either_rank() {
+    let cases: [(&str, &[&str]); 7] = [
+        ("init-fail", &["init-error"]),
+        ("init-hang", &[]),
+        ("crash", &["crash"]),
+        ("hang", &["hang", "straggler"]),
+        ("zeros", &["wrong-answer"]),
+        ("wrong", &["wrong-answer"]),
+        ("slow", &[]),
+    ];
+    for ((mishap, kinds), victim) in cases.into_iter().flat_map(|case| [(case, 0), (case, 1)]) {
+        let folder = Folder::new();
+        folder.render_on(2, &format!("{} --inject {mishap}@{victim}", job()));
+        assert_survived(&folder, victim, kinds);
+        let samples =
+            |rank: u32| folder.json("report.json")["workers"][rank as usize]["samples"].as_u64();
+        assert!(samples(victim) < samples(1 - victim), "{mishap}@{victim}");
+    }
+}
+
+#[test]
+fn all_that_a_device_delivered_before_it_was_caught_is_rendered_again() {
+    let folder = Folder::new();
+    let sequence = format!(
+        "{} --size 48x48 --spp 32 --turntable 24 --threads 1 --report report.json -o f##.pfm",
+        scene("cornell.obj")
+    );
+    folder.run(&sequence).succeeded();
+    let expected = folder.json("report.json")["image_hash"].clone();
+    folder.run_on(2, &format!("{sequence} --inject wrong=0.3@1")).succeeded();
+    let report = folder.json("report.json");
+    assert_eq!(report["image_hash"], expected);
+    let was_caught =
+        report["faults"].as_array().unwrap().iter().any(|fault| fault["kind"] == "wrong-answer");
+    assert_eq!(report["workers"][1]["samples"] == 0, was_caught);
+}
+
+#[test]
+fn job_without_a_working_device_fails_with_a_table() {
+    for (flags, words) in [
+        ("init-fail --init-timeout 0.3", "no device could be started"),
+        ("zeros", "every device has failed"),
+        ("crash", "died"),
+    ] {
+        let folder = Folder::new();
+        let ran = folder.run_on(3, &format!("{} --inject {flags}", job())).failed(1, words);
+        assert_eq!(
+            ran.stderr
+                .lines()
+                .skip_while(|line| !line.contains("rank  GPU  cause"))
+                .take_while(|line| line.starts_with("  "))
+                .count(),
+            4
+        );
+        assert!(!folder.path("cornell.png").exists());
+        assert_none_left(&folder);
+    }
+}
+
+#[test]
+fn killed_device_process_is_replaced() {
+    let folder = Folder::new();
+    let job = begin(&folder, 2);
+    signal(working_device(&folder, rank(&folder, 1)), Signal::KILL);
+    job.finish().succeeded();
+    assert_survived(&folder, 1, &["crash"]);
+}
+
+#[test]
+fn stopped_rank_is_dropped() {
+    let folder = Folder::new();
+    let (job, victim) = (begin(&folder, 3), rank(&folder, 1));
+    working_device(&folder, victim);
+    signal(victim, Signal::STOP);
+    job.finish().succeeded();
+    assert_survived(&folder, 1, &["straggler", "silent"]);
+}
+
+#[test]
+fn killed_rank_is_survived_where_the_launcher_allows_it() {
+    if !is_open_mpi() {
+        return eprintln!("skipped: only Open MPI has --enable-recovery");
+    }
+    let folder = Folder::new();
+    let job = start(&mut folder.launcher(
+        3,
+        &format!("--enable-recovery '{}' {} -o image.pfm --report report.json", RAYTRACE, job()),
+    ));
+    let victim = rank(&folder, 1);
+    working_device(&folder, victim);
+    signal(victim, Signal::KILL);
+    job.finish();
+    assert_survived(&folder, 1, &["straggler", "silent"]);
+}
+
+#[test]
+fn workers_wait_without_spinning_and_leave_when_the_master_is_gone() {
+    let folder = Folder::new();
+    let job = start(&mut folder.on_ranks(2, &format!("{} --spp 100000", job())));
+    let worker = rank(&folder, 1);
+    working_device(&folder, worker);
+    signal(rank(&folder, 0), Signal::STOP);
+    let before = processor_time(worker);
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert!(processor_time(worker) - before < 60);
+    job.finish().failed(1, "has not heard from rank 0");
+    assert_none_left(&folder);
+}
+
+#[test]
+fn launcher_of_another_mpi_is_explained() {
+    let folder = Folder::new();
+    let mut command = folder.on_ranks(0, &job());
+    let (rank, size) = if is_open_mpi() {
+        ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE")
+    } else {
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")
+    };
+    start(command.env(rank, "0").env(size, "4")).finish().failed(1, "another MPI");
+}
+
+#[test]
+fn missing_rank_executable_is_explained() {
+    let folder = Folder::new();
+    start(&mut folder.command("cp", &format!("'{}' lonely", RAYTRACE))).finish().succeeded();
+    start(&mut folder.launcher(3, &format!("./lonely {}", job())))
+        .finish()
+        .failed(1, "raytrace-mpi could not be started");
+}
+
+#[test]
+fn ranks_of_different_versions_are_refused() {
+    let folder = Folder::new();
+    // The same executable, but for a changed letter in its kernels.
+    let mut bytes = std::fs::read(format!("{}-mpi", RAYTRACE)).unwrap();
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, "// The kernels for the GPU").collect();
+    places.into_iter().for_each(|at| bytes[at + 3] = b't');
+    std::fs::write(folder.path("bytes"), bytes).unwrap();
+    start(&mut folder.command("install", "bytes raytrace-mpi")).finish().succeeded();
+    let both = format!("'{}' {job} : -n 1 ./raytrace-mpi {job}", RAYTRACE, job = job());
+    start(&mut folder.launcher(1, &both)).finish().failed(1, "rank 1 runs another version");
+}
+
+#[test]
+fn doctor_flags_the_slow_and_the_failed() {
+    let ran = Folder::new()
+        .run_on(3, "doctor --threads 1 --inject slow@1 --inject init-fail@2 --init-timeout 0.5")
+        .failed(1, "not every device works");
+    let rows: Vec<_> = ran.stdout.lines().collect();
+    assert!(
+        rows[1].contains("right") && rows[2].ends_with("slow") && rows[3].ends_with("failed"),
+        "{ran:?}"
+    );
+}

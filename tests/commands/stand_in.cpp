@@ -1,0 +1,126 @@
+// A stand-in for libcuda and NVRTC whose GPUs are the CPU's kernels, and which fails on request.
+//
+// STAND_IN_FOLDER  gets a line in `log` for each context that is made: its GPU, and its parent
+// process STAND_IN_FAULTS  CALL=CODE or CALL=hang, separated by spaces; each strikes once in the
+// whole job,
+//                  or always with a * after it. CALL@N strikes on GPU N alone.
+// STAND_IN_GPUS, STAND_IN_DRIVER, STAND_IN_FREE, STAND_IN_LARGEST
+//                  the GPUs, the driver's version, free bytes, and the largest allocation that
+//                  works
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "scene.h"
+
+struct Tally {
+    u64 rays;
+    uint non_finite;
+};
+
+extern "C" const struct {
+    void (*render)(const Scene&, const Sampling&, const Patch&, uint, u64*, Tally&);
+} raytrace_kernels_portable;
+
+// As in kernels/entry_cuda.cu.
+struct Wave {
+    u64 pool[14];
+    u64 *sums, *ray_counts;
+    const Patch* patches;
+    WaveCounters* counters;
+    uint patch_count, path_count, new_paths, first_new_path;
+    Scene scene;
+    Sampling sampling;
+};
+
+static int current_gpu = -1;
+
+static long setting(const char* name, long otherwise) {
+    return getenv(name) ? atol(getenv(name)) : otherwise;
+}
+
+static int open_in_folder(const char* name, int flags) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("STAND_IN_FOLDER"), name);
+    return open(path, O_WRONLY | O_CREAT | flags, 0644);
+}
+
+static int fault(const char* call) {
+    char list[1024], on_this_gpu[128], marker[32], *rest;
+    snprintf(list, sizeof list, "%s", getenv("STAND_IN_FAULTS") ? getenv("STAND_IN_FAULTS") : "");
+    snprintf(on_this_gpu, sizeof on_this_gpu, "%s@%d", call, current_gpu);
+    for (char* word = strtok_r(list, " ", &rest); word; word = strtok_r(0, " ", &rest)) {
+        char* what = strchr(word, '=');
+        *what++ = 0;
+        if (strcmp(word, call) && strcmp(word, on_this_gpu)) continue;
+        snprintf(marker, sizeof marker, "struck-%d", (int)(word - list));
+        if (!strchr(what, '*') && open_in_folder(marker, O_EXCL) < 0) continue;
+        while (!strncmp(what, "hang", 4)) pause();
+        return atoi(what);
+    }
+    return 0;
+}
+
+// Of a list in CUDA_VISIBLE_DEVICES only the first entry counts.
+static bool sees_one_gpu() { return getenv("CUDA_VISIBLE_DEVICES"); }
+
+// Defines a call that does its work unless a fault strikes.
+#define CALL(name, parameters, ...)                                                                \
+    extern "C" int name parameters {                                                               \
+        if (int code = fault(#name)) return code;                                                  \
+        __VA_ARGS__;                                                                               \
+        return 0;                                                                                  \
+    }
+
+static void log_context(int gpu) {
+    dprintf(open_in_folder("log", O_APPEND), "%d %d\n", gpu, (int)getppid());
+}
+
+static void generate(const Wave& wave) {
+    Tally tally = {};
+    const Patch *patch = wave.patches, *last = patch + wave.patch_count - 1;
+    for (uint path = wave.first_new_path; path < wave.first_new_path + wave.new_paths; path++) {
+        while (patch < last && patch[1].first_path <= path) patch++;
+        if ((path - patch->first_path) % patch->paths_per_pixel) continue;
+        uint index = (path - patch->first_path) / patch->paths_per_pixel;
+        u64* sums = wave.sums + (u64)(patch->first_pixel + index) * wave.sampling.channels;
+        raytrace_kernels_portable.render(wave.scene, wave.sampling, *patch, index, sums, tally);
+        // A fault named so makes the GPU miscount.
+        if (index == 0 && fault("arithmetic")) sums[0]++;
+    }
+}
+
+// clang-format off
+CALL(cuInit, (uint))
+CALL(cuDriverGetVersion, (int* version), *version = setting("STAND_IN_DRIVER", 13000))
+CALL(cuDeviceGetCount, (int* count), *count = sees_one_gpu() ? 1 : setting("STAND_IN_GPUS", 1))
+CALL(cuDeviceGet, (int* gpu, int ordinal), *gpu = current_gpu = setting("CUDA_VISIBLE_DEVICES", ordinal))
+CALL(cuDeviceGetName, (char* name, int, int), strcpy(name, "Stand-in"))
+CALL(cuDeviceGetUuid_v2, (char* uuid, int gpu), memset(uuid, 0x11 * gpu, 16))
+CALL(cuDeviceGetAttribute, (int* value, int, int), *value = 1)
+CALL(cuDevicePrimaryCtxSetFlags_v2, (int, uint))
+CALL(cuDevicePrimaryCtxRetain, (void**, int gpu), log_context(gpu))
+CALL(cuDevicePrimaryCtxRelease_v2, (int))
+CALL(cuCtxSetCurrent, (void*))
+CALL(cuCtxSynchronize, ())
+CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = setting("STAND_IN_FREE", 1L << 34))
+CALL(cuMemAlloc_v2, (void** address, long size), if (size > setting("STAND_IN_LARGEST", size)) return 2; *address = malloc(size))
+CALL(cuMemFree_v2, (void* address), free(address))
+CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
+CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
+CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
+CALL(cuMemsetD8Async, (void* to, unsigned char byte, size_t size), memset(to, byte, size))
+CALL(cuStreamCreate, (void**, uint))
+CALL(cuStreamSynchronize, (void*))
+CALL(cuModuleLoadData, (void**, void*))
+CALL(cuModuleGetFunction, (long* function, void*, char* name), *function = !strcmp(name, "generate"))
+CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks), *blocks = 1)
+CALL(cuLaunchKernel, (long generates, uint, uint, uint, uint, uint, uint, uint, void*, Wave** arguments), if (generates) generate(**arguments))
+CALL(nvrtcVersion, (int* major, int* minor), *major = 13, *minor = 0)
+CALL(nvrtcCreateProgram, ())
+CALL(nvrtcCompileProgram, ())
+CALL(nvrtcGetCUBINSize, (void*, size_t* size), *size = 4)
+CALL(nvrtcGetCUBIN, ())
+CALL(nvrtcDestroyProgram, ())
