@@ -268,10 +268,6 @@ impl Master<'_, '_> {
                 self.post.tell_worker(worker, Order::Start { probe: self.job.probe() });
                 self.tell(Event::Heard(worker));
             }
-            // A GPU works on two leases at once, and every device has one more in hand.
-            Note::Ready { .. } if self.books.has_gpu(worker) => {
-                self.tell(Event::Ready { worker, speed: GPU_SPEED, slots: 3 })
-            }
             Note::Ready { .. } => {
                 let threads = self.books.threads(worker);
                 self.tell(ready(worker, threads));
