@@ -1,4 +1,4 @@
-// Chooses among many lights by bounds on what they can give a point
+// Chooses among many lights by estimates of what they can give a point
 // (after Conty Estevez and Kulla, 2018, with boxes in place of cones).
 #pragma once
 #include "sampler.h"
@@ -18,16 +18,29 @@ FUNCTION Receiver receiver_at(Vec3 position, uint packed_normal) {
     return {position, normal * rough_inverse_root(length_squared(normal)), 0.0f};
 }
 
+// About the mean of the positive part of values that lie within `reach` of `middle`. It is zero
+// only if they all are, so no light that could count is left out.
+FUNCTION float positive_mean(float middle, float reach) {
+    return maximum(middle, 0.25f * (middle + reach));
+}
+
+// An estimate of the light that the receiver gets. Upper bounds would rate a light that it barely
+// faces as highly as one overhead.
 FUNCTION float importance(const LightNode& node, const Receiver& receiver) {
+    // Lights lie about this share of the box's half diagonal, squared, from its centre.
+    constexpr float SCATTER = 0.3f;
     Vec3 toward = vec3(node.center) - receiver.position, half = vec3(node.half_size);
     Vec3 axis = vec3(node.axis);
-    float inverse =
-        rough_inverse_root(maximum(length_squared(toward), length_squared(half) + 1e-24f));
-    float received = dot(receiver.normal, toward) + dot(absolute(receiver.normal), half);
-    float emitted = dot(absolute(axis), half) - dot(axis, toward) + node.spread * sum_of(half);
+    float squared = multiply_add(length_squared(half), SCATTER, length_squared(toward) + 1e-24f);
+    float inverse = rough_inverse_root(squared);
+    float received =
+        positive_mean(dot(receiver.normal, toward), dot(absolute(receiver.normal), half));
+    float farthest = multiply_add(squared, inverse, sum_of(half));
+    float emitted = positive_mean(-dot(axis, toward),
+                                  multiply_add(node.spread, farthest, dot(absolute(axis), half)));
     return node.power * square(inverse) *
            saturate_unit(multiply_add(received, inverse, receiver.from_any_side)) *
-           saturate_unit(multiply_add(emitted, inverse, node.spread));
+           saturate_unit(emitted * inverse);
 }
 
 // The chance of the first of two nodes, or a negative number if neither can light the receiver.

@@ -1,6 +1,6 @@
 //! Builds the tree that `kernels/light/tree.h` descends to choose a light.
 
-use glam::{Vec3, Vec3A};
+use glam::{DVec3, Vec3, Vec3A};
 
 use crate::bvh::Bounds;
 use crate::layout::{Emitter, LIGHT_LAMP, LIGHT_LEAF, LightNode};
@@ -16,22 +16,32 @@ pub(super) struct Cluster {
     /// Around the tips of the lights' normals.
     normals: Bounds,
     power: f64,
+    /// The sum of each light's centre times its power.
+    moment: DVec3,
 }
 
 impl Cluster {
-    const EMPTY: Self = Self { places: Bounds::EMPTY, normals: Bounds::EMPTY, power: 0.0 };
+    const EMPTY: Self =
+        Self { places: Bounds::EMPTY, normals: Bounds::EMPTY, power: 0.0, moment: DVec3::ZERO };
 
     /// A light that faces no way shines every way.
-    pub fn new(places: Bounds, facing: Option<Vec3>, intensity: f64) -> Self {
+    pub fn new(corners: [Vec3; 3], facing: Option<Vec3>, intensity: f64) -> Self {
         let every_way = Bounds { min: Vec3A::NEG_ONE, max: Vec3A::ONE };
         let normals = facing.map_or(every_way, |normal| Bounds::point(normal.into()));
-        Self { places, normals, power: intensity }
+        let moment =
+            corners.map(|corner| corner.as_dvec3()).iter().sum::<DVec3>() * intensity / 3.0;
+        Self { places: Bounds::around(corners), normals, power: intensity, moment }
     }
 
     fn union(self, other: Self) -> Self {
         let (places, normals) =
             (self.places.union(other.places), self.normals.union(other.normals));
-        Self { places, normals, power: self.power + other.power }
+        Self {
+            places,
+            normals,
+            power: self.power + other.power,
+            moment: self.moment + other.moment,
+        }
     }
 
     fn spread(self) -> f32 {
@@ -81,10 +91,11 @@ impl Builder<'_> {
             self.fill(first + 1, right, depth + 1, trail | 1 << depth);
             first as u32
         };
+        let center = (all.moment / all.power.max(f64::MIN_POSITIVE)).as_vec3a();
         self.nodes[node] = LightNode {
-            center: all.places.center().into(),
+            center: center.into(),
             power: ((all.power / self.total_power) as f32).max(1e-20),
-            half_size: (all.places.size() / 2.0).into(),
+            half_size: (all.places.max - center).max(center - all.places.min).into(),
             spread: all.spread(),
             axis: all.normals.center().into(),
             child,

@@ -8,7 +8,7 @@ use super::environment::CompiledSky;
 use super::geometry::Geometry;
 use super::light_tree::{self, Cluster};
 use super::materials::Materials;
-use crate::bvh::{Bounds, Triangles};
+use crate::bvh::Triangles;
 use crate::layout::{self, Emitter, LIGHT_LAMP, Lamp, LightNode, Sun};
 use crate::scene::{Light, Scene};
 
@@ -48,7 +48,7 @@ pub(super) fn compile(
         let is_two_sided = material.flags & layout::MATERIAL_EMITS_BOTH_SIDES != 0;
         let facing = (!is_two_sided).then(|| front.normalize());
         let intensity = mean(radiance) * f64::from(front.length()) / 2.0;
-        leaves.push((Cluster::new(Bounds::around(corners), facing, intensity), index as u32));
+        leaves.push((Cluster::new(corners, facing, intensity), index as u32));
         lights.emitters.push(Emitter { triangle, trail: 0 });
         lights.emitter_ids.push(id);
         lights.brightest = lights.brightest.max(radiance.max_element());
@@ -56,7 +56,9 @@ pub(super) fn compile(
     }
     scene.lights.iter().for_each(|light| lights.add(light, space));
     for (index, lamp) in lights.lamps.iter().enumerate() {
-        let (place, intensity) = (Bounds::point(lamp.position.into()), mean(lamp.intensity.into()));
+        // The tree takes what faces every way to be seen at a slant. A lamp never is.
+        const SLANT: f64 = 0.433;
+        let (place, intensity) = ([lamp.position.into(); 3], mean(lamp.intensity.into()) / SLANT);
         leaves.push((Cluster::new(place, None, intensity), index as u32 | LIGHT_LAMP));
     }
     lights.nodes = light_tree::build(&mut leaves, &mut lights.emitters);
