@@ -141,9 +141,8 @@ FUNCTION bool connect_to_light(const Scene& scene, const Sampling& sampling, con
 // Russian roulette. Ending a path in proportion to the square root of what it still carries keeps
 // the added variance small against the time saved.
 FUNCTION float survival_chance(const Path& path, const Bsdf& bsdf) {
-#ifndef SURE_THROUGHPUT
-#define SURE_THROUGHPUT 0.25f
-#endif
+    // Noise times rays is flat from 0.3 to 0.4.
+    constexpr float SURE_THROUGHPUT = 0.35f;
     float carried = largest(path.throughput * bsdf.albedo);
     if (bounces_of(path) == 0) return carried > 0.0f ? 1.0f : 0.0f;
     return minimum(square_root(carried * (1.0f / SURE_THROUGHPUT)), 1.0f);
