@@ -1,7 +1,8 @@
 // Random numbers as a function of seed, pixel, sample and dimension.
 //
 // Each pair of dimensions is the first two of Sobol's sequence, with its own Owen scrambling and
-// its own order (Burley, "Practical Hash-based Owen Scrambling", 2020). Every prefix whose length
+// its own order (Burley, "Practical Hash-based Owen Scrambling", 2020). The orders of the first
+// pairs are chosen so that pairs are also stratified against each other. Every prefix whose length
 // is a power of two is stratified, so nothing depends on how many samples will be taken.
 #pragma once
 #include "vector.h"
@@ -32,9 +33,29 @@ FUNCTION uint times_pascal_matrix(uint x) {
     return x ^ (x >> 1 & 0x55555555u);
 }
 
+// Spreads four bits over four bytes.
+FUNCTION uint byte_mask(uint bits) { return ((bits & 15u) * 0x00204081u & 0x01010101u) * 0xffu; }
+
+// Which of Sobol's points a sample takes. Every aligned block of samples takes an aligned block.
+FUNCTION uint point_of(uint sample, uint pair, uint seed) {
+    // Triangular matrices of 8 by 8 bits, a column in each byte, from benches/sample_orders.py.
+    static const u64 ORDERS[] = {
+        0xb95533150a070301, 0xa052301a0e060301, 0xc863301c0e070301, 0xe0403e170a040201,
+        0x917e2f1409070301, 0xc07437160f060201, 0xb94b28180b050201, 0xc7753d120a060301,
+        0x9f6b37100d050201, 0xd9632b150e070201, 0xc94f33170b040201, 0xa65b3a1008050201,
+        0xce6b38180d060201, 0xbd5833110f050201, 0x8b503e110e040301, 0xae5530110a070301};
+    if (pair >= sizeof ORDERS / sizeof ORDERS[0])
+        return reverse_bits(scramble_upward(reverse_bits(sample), seed));
+    u64 matrix = ORDERS[pair];
+    uint low = ((uint)matrix & byte_mask(sample)) ^ ((uint)(matrix >> 32) & byte_mask(sample >> 4));
+    low ^= low >> 16;
+    // Each block of 256 is shifted anew, or all would combine the same strata.
+    return (sample & ~0xffu) | ((low ^ low >> 8 ^ hash(seed, sample >> 8)) & 0xffu);
+}
+
 FUNCTION Vec2 sample_pair(uint pixel_seed, uint sample, uint pair) {
     uint seed = hash(pixel_seed, pair);
-    uint index = reverse_bits(scramble_upward(reverse_bits(sample), seed));
+    uint index = point_of(sample, pair, seed);
     uint x = scramble_upward(index, hash(seed + 1));
     uint y = scramble_upward(times_pascal_matrix(index), hash(seed + 2));
     return {unit_float(reverse_bits(x)), unit_float(reverse_bits(y))};

@@ -67,3 +67,10 @@ fn the_numbers_of_one_sample_are_uniform_and_independent() {
         assert_counts(cell, &[1.0 / 256.0; 256], &wrong, &format!("pairs {first} and {second}"));
     }
 }
+
+#[test]
+fn a_long_run_of_one_pixel_combines_the_strata_of_two_pairs_in_every_way() {
+    let probe = probe();
+    let cell = |sample| [3, 5].map(|index| (pair(&probe, 7, sample, index).x * 64.0) as u32);
+    assert_eq!((0..1 << 18).map(cell).collect::<HashSet<_>>().len(), 64 * 64);
+}
