@@ -2,6 +2,7 @@
 
 PROFILE ?= release
 RANKS ?= 2
+QUALITY ?= --size 800x450 --spp 64
 RAYTRACE = $(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)/raytrace
 
 # Lets Open MPI 4 and 5 run as root and with more ranks than cores, as containers need.
@@ -22,7 +23,7 @@ APT = $(call unless,test "$$(id -u)" = 0,sudo) env DEBIAN_FRONTEND=noninteractiv
 .PHONY: demo test build packages
 
 demo: build
-	mpirun -n $(RANKS) $(RAYTRACE) scenes/showcase.toml --size 960x540 --spp 64 -o demo.png
+	mpirun -n $(RANKS) $(RAYTRACE) scenes/showcase.toml $(QUALITY) -o demo.png
 
 test: packages
 	cargo test --locked
