@@ -37,8 +37,8 @@ FUNCTION LightSample sample_lights(const Scene& scene, const Receiver& receiver,
             return chosen_with(sun.chance, sample_sun(sun, {stretch(u.x, start, sun.chance), u.y}));
         start += sun.chance;
     }
-    if (!USES(scene, FEATURE_ENVIRONMENT_MAP)) return no_light();
     float chance = scene.header.environment.chance;
+    if (!USES(scene, FEATURE_ENVIRONMENT_MAP) || !(chance > 0.0f)) return no_light();
     return chosen_with(chance, sample_environment(scene, {stretch(u.x, start, chance), u.y}));
 }
 

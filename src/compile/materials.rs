@@ -70,6 +70,11 @@ fn record_of(material: &Material, space: &Space) -> layout::Material {
     let m = material;
     let is_glossy = [m.metallic, m.specular, m.transmission, m.clearcoat].iter().any(|&v| v > 0.0);
     let cutoff = if let AlphaMode::Mask { cutoff } = m.alpha_mode { Some(cutoff) } else { None };
+    // Nearer to 1, the density of rough refraction is lost in rounding. The kernels make glass of
+    // index 1 smooth, unless it shares its roughness with a metal.
+    const LEAST_ROUGH_IOR: f32 = 1.01;
+    let refracts_roughly =
+        is_solid_glass(m) && m.roughness > 0.0 && (m.ior > 1.0 || m.metallic > 0.0);
     let unit = |value: f32| value.clamp(0.0, 1.0);
     layout::Material {
         base_color: m.base_color.clamp(Vec3::ZERO, Vec3::ONE).into(),
@@ -81,7 +86,7 @@ fn record_of(material: &Material, space: &Space) -> layout::Material {
         metallic: unit(m.metallic),
         roughness: unit(m.roughness),
         specular: unit(m.specular),
-        ior: m.ior,
+        ior: if refracts_roughly { m.ior.max(LEAST_ROUGH_IOR) } else { m.ior },
         specular_color: m.specular_color.into(),
         transmission: unit(m.transmission),
         emission: m.emission.max(Vec3::ZERO).into(),

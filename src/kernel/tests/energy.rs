@@ -2,6 +2,7 @@
 
 use glam::{DVec3, Vec3};
 
+use super::Random;
 use super::shapes::*;
 use crate::scene::{AlphaMode, Camera, Material, Mesh, Scene, Sky};
 use crate::settings::Settings;
@@ -18,7 +19,7 @@ fn white_balls_vanish_in_a_furnace() {
         let smooth = ball(Vec3::ZERO, 1.0, 16);
         for (shading, mesh) in [("smooth", smooth.clone()), ("flat", faceted(smooth))] {
             let scene = in_furnace([(mesh, material.clone())]);
-            let picture = render(&scene, &straight_on(1.7), &settings(16, 64));
+            let picture = render(&scene, &straight_on(1.7), &settings(8, 512));
             let what = format!("{shading} {name} of roughness {}", material.roughness);
             assert_near(mean(&picture), Vec3::ONE, 0.02, &what);
         }
@@ -92,4 +93,38 @@ fn the_clamp_limits_indirect_light_alone() {
     let (scene, camera) = closed_room(Vec3::ZERO, 1.0);
     let picture = render(&scene, &camera, &Settings { clamp: Some(1e-5), ..settings(16, 64) });
     assert_near(mean(&picture), Vec3::splat(1.75), 0.005, "clamped");
+}
+
+#[test]
+fn extreme_materials_give_finite_samples_and_gain_no_energy() {
+    for index in 0..60 {
+        let mut random = Random(100 * index);
+        let mut pick = |values: &[f32]| values[(random.number() * values.len() as f32) as usize];
+        let shares = [0.0, 1e-6, 0.032, 0.5, 1.0, 1.0];
+        let material = Material {
+            base_color: Vec3::new(1.0, pick(&shares), 0.0) * pick(&[0.0, 1.0, 1.0, 1.0]),
+            metallic: pick(&[0.0, 0.0, 0.5, 1.0]),
+            roughness: pick(&shares),
+            specular: pick(&shares),
+            specular_color: Vec3::new(1.0, pick(&[0.0, 1.0, 100.0]), 1.0),
+            ior: pick(&[1.0, 1.0001, 1.5, 3.0]),
+            transmission: pick(&shares),
+            thin: pick(&shares) == 1.0,
+            absorption: Vec3::splat(pick(&[0.0, 0.0, 1e30])),
+            clearcoat: pick(&shares),
+            clearcoat_roughness: pick(&shares),
+            ..Material::default()
+        };
+        let white = Sky::Map(image::Rgb32FImage::from_pixel(2, 2, image::Rgb([1.0; 3])));
+        let scene = under(white, scene_of([(ball(Vec3::ZERO, 1.0, 6), material.clone())]));
+        let found = mean(&render(&scene, &straight_on(1.7), &settings(4, 512)));
+        assert!(found.max_element() < 1.05, "{found} from {material:?}");
+    }
+}
+
+#[test]
+fn a_black_map_gives_a_black_picture() {
+    let black = Sky::Map(image::Rgb32FImage::new(4, 2));
+    let scene = under(black, scene_of([(square(), matte(1.0))]));
+    assert!(render(&scene, &straight_on(3.0), &settings(4, 16)).is_black());
 }
