@@ -210,13 +210,17 @@ class Bench:
 
     def simulated(self, costs: str, flags: str, out: Path) -> Any:
         """Returns the point of the most ranks."""
-        results = self.results
-        per_byte = results["frames-80"]["nanoseconds_per_byte"]
-        per_fresh_byte = results["fresh-memory"]["nanoseconds_per_byte"] - per_byte
+
+        def seconds_each(name: str, unit: str) -> tuple[float, float]:
+            master = read(self.out / f"{name}.json")["master"]
+            return master["receive_seconds"] / master[unit], master["busy_seconds"] / master[unit]
+
+        message = seconds_each("small-results", "results")
+        byte = seconds_each("frames-80", "bytes_received")
+        fresh_byte = max(0, seconds_each("fresh-memory", "bytes_received")[0] - byte[0])
         model = (
-            f"--message-cost {results['small-results']['microseconds_per_result']} "
-            f"--byte-cost {per_byte} "
-            f"--fresh-byte-cost {max(0, per_fresh_byte)}"
+            f"--message-cost {message[0] * 1e6},{message[1] * 1e6} "
+            f"--byte-cost {byte[0] * 1e9},{byte[1] * 1e9} --fresh-byte-cost {fresh_byte * 1e9}"
         )
         self.call(
             f"scale --simulate {quoted(self.out / costs)} {model} {flags} --out {quoted(out)}"

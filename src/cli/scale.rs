@@ -19,22 +19,23 @@ use crate::study::{Launcher, Model, Plan, Runs, Scaling, Simulation, Study};
 
 const EXAMPLES: &str = "\
 Examples:
-  raytrace scale room.obj --spp 4096 --ranks 1,2,4,8 --launcher 'srun -n {n}' --out study
+  raytrace scale room.obj --spp 4096 --ranks 1,2,4,8 --out study
   raytrace scale --reports jobs/*.json --out study
   raytrace room.obj --tile-map costs.json
   raytrace scale --simulate costs.json --ranks 1,16,256 --size 7680x4320 --spp 4096";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args = passed_on_flags())]
 pub(super) struct ScaleFlags {
+    // First, since the others take their values out of the matches.
+    #[command(flatten)]
+    typed: Typed,
     #[command(flatten)]
     study: StudyFlags,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
     stage: StageFlags,
-    #[command(flatten)]
-    typed: Typed,
 }
 
 #[derive(Args)]
@@ -50,7 +51,7 @@ struct StudyFlags {
     /// Let --spp grow with the ranks, from its value on the fewest
     #[arg(long)]
     weak: bool,
-    /// What starts the ranks, with {n} for their number
+    /// What starts the ranks, with an n in braces for their number
     #[arg(long, value_name = "COMMAND", default_value = "mpirun --bind-to none -n {n}")]
     launcher: Launcher,
     /// Timed runs on each number of ranks
@@ -81,12 +82,12 @@ struct ModelFlags {
     /// Cores that rank 0 may use
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(3..=4096))]
     master_cores: u32,
-    /// The master's microseconds for each message
-    #[arg(long, value_name = "US", default_value_t = 40.0, value_parser = within(0.0, 1e4))]
-    message_cost: f64,
-    /// The master's nanoseconds for each byte of a result
-    #[arg(long, value_name = "NS", default_value_t = 0.3, value_parser = within(0.0, 1e3))]
-    byte_cost: f64,
+    /// Microseconds for each message: of the master's MPI thread, and of its loop
+    #[arg(long, value_name = "US,US", default_value = "20,20", value_parser = both_within(1e4))]
+    message_cost: [f64; 2],
+    /// Nanoseconds for each byte of a result, likewise
+    #[arg(long, value_name = "NS,NS", default_value = "0.25,0.05", value_parser = both_within(1e3))]
+    byte_cost: [f64; 2],
     /// Further nanoseconds for a byte in memory that the master has not used before
     #[arg(long, value_name = "NS", default_value_t = 0.5, value_parser = within(0.0, 1e3))]
     fresh_byte_cost: f64,
@@ -105,22 +106,34 @@ fn within(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     }
 }
 
-/// The command line as it was typed. It adds the flags that are only passed on to the renders.
+fn both_within(high: f64) -> impl Fn(&str) -> Result<[f64; 2], String> + Clone {
+    move |text| {
+        let (first, second) = text.split_once(',').ok_or("expected two numbers and a comma")?;
+        Ok([within(0.0, high)(first.trim())?, within(0.0, high)(second.trim())?])
+    }
+}
+
+/// The command line as it was typed.
 struct Typed(ArgMatches);
 
 fn arguments_of<T: Args>() -> Vec<Arg> {
     T::augment_args(Command::new("")).get_arguments().cloned().collect()
 }
 
+/// Those that only the renders read.
+fn passed_on_flags() -> Vec<Arg> {
+    let mut run = arguments_of::<RunFlags>();
+    run.retain(|flag| ["tile", "dedicated_master"].contains(&flag.get_id().as_str()));
+    [arguments_of::<DeviceFlags>(), run].concat()
+}
+
 impl Args for Typed {
     fn augment_args(command: Command) -> Command {
-        let mut run = arguments_of::<RunFlags>();
-        run.retain(|flag| ["tile", "dedicated_master"].contains(&flag.get_id().as_str()));
-        command.args(arguments_of::<DeviceFlags>()).args(run)
+        command
     }
 
     fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
+        command
     }
 }
 
@@ -153,7 +166,7 @@ impl Typed {
 
     fn passed_on(&self) -> Vec<OsString> {
         let mut words = Vec::new();
-        for flag in arguments_of::<Self>().iter().filter(|flag| self.has(flag.get_id().as_str())) {
+        for flag in passed_on_flags().iter().filter(|flag| self.has(flag.get_id().as_str())) {
             for value in self.0.get_raw(flag.get_id().as_str()).into_iter().flatten() {
                 words.push(format!("--{}", flag.get_long().unwrap_or_default()).into());
                 words.extend(flag.get_action().takes_values().then(|| value.to_owned()));
@@ -223,8 +236,8 @@ impl ScaleFlags {
                 latency: model.latency / 1e6,
                 bytes_per_second: model.bandwidth * 1e9 / 8.0,
                 master_cores: model.master_cores,
-                per_message: model.message_cost / 1e6,
-                per_byte: model.byte_cost / 1e9,
+                per_message: model.message_cost.map(|cost| cost / 1e6),
+                per_byte: model.byte_cost.map(|cost| cost / 1e9),
                 per_fresh_byte: model.fresh_byte_cost / 1e9,
                 per_lease: model.lease_cost / 1e6,
                 slow_worker: model.slow_worker,

@@ -1,8 +1,8 @@
 //! A simulated cluster around the real scheduler: devices, one link into the master, the master's
 //! time for each message, its cores and its disk.
 //!
-//! Where it is simpler than the real master, it is slower: the MPI thread and the master's loop
-//! take turns, files are saved one at a time, and every message waits out a whole nap of a pump.
+//! Where it is simpler than the real master, it is slower: files are saved one at a time, and
+//! every message waits out a whole nap of a pump.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -70,7 +70,8 @@ struct Cluster<'a> {
     now: f64,
     devices: Vec<Device>,
     link: Server,
-    master: Server,
+    mpi_thread: Server,
+    master_loop: Server,
     cores: Vec<Server>,
     disk: Server,
     /// When each open frame's strips so far will be developed.
@@ -101,7 +102,8 @@ pub(super) fn run(
         now: 0.0,
         devices: (0..workers).map(|_| Device::default()).collect(),
         link: Server::default(),
-        master: Server::default(),
+        mpi_thread: Server::default(),
+        master_loop: Server::default(),
         cores: vec![Server::default(); cores as usize],
         disk: Server::default(),
         developed_at: BTreeMap::new(),
@@ -184,11 +186,13 @@ impl Cluster<'_> {
     fn send_to_master(&mut self, now: f64, bytes: u64, event: Event) {
         let (model, fresh) = (self.simulation.model, bytes.saturating_sub(self.spare_bytes));
         self.spare_bytes -= bytes - fresh;
-        let seconds =
-            model.per_message + bytes as f64 * model.per_byte + fresh as f64 * model.per_fresh_byte;
-        self.report.master.busy_seconds += seconds;
+        let [receiving, booking] =
+            [0, 1].map(|thread| model.per_message[thread] + bytes as f64 * model.per_byte[thread]);
+        let receiving = receiving + fresh as f64 * model.per_fresh_byte;
+        self.report.master.receive_seconds += receiving;
+        self.report.master.busy_seconds += booking;
         self.report.master.bytes_received += bytes;
-        let done = self.master.serve(now, seconds);
+        let done = self.master_loop.serve(self.mpi_thread.serve(now, receiving), booking);
         self.plan(done, Happening::MasterLearns(event));
     }
 
@@ -219,7 +223,7 @@ impl Cluster<'_> {
         }
         if let Some(lease) = ended {
             // The device process and then its rank handle the bytes much as the master will.
-            let handling = 2.0 * lease.result_bytes as f64 * self.simulation.model.per_byte;
+            let handling = 2.0 * lease.result_bytes as f64 * self.simulation.model.per_byte[0];
             self.plan(self.now + handling, Happening::ResultLeaves(worker, lease));
         }
     }

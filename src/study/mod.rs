@@ -121,7 +121,7 @@ struct Point {
     end_to_end: Timing,
     load_balance: f64,
     communication_efficiency: f64,
-    /// Time on messages, of the MPI thread and the master's loop together, over the render's.
+    /// The share of the render in which the MPI thread or the master's loop worked: the higher.
     master_load: f64,
     master_bytes_per_second: f64,
     shares_hardware: bool,
@@ -163,7 +163,7 @@ impl Study {
                 load_balance: of_reports(|report| report.load_balance),
                 communication_efficiency: of_reports(|report| report.communication_efficiency),
                 master_load: of_reports(|Report { master, render_seconds, .. }| {
-                    (master.receive_seconds + master.busy_seconds) / render_seconds
+                    master.receive_seconds.max(master.busy_seconds) / render_seconds
                 }),
                 master_bytes_per_second: of_reports(|report| {
                     report.master.bytes_received as f64 / report.render_seconds

@@ -77,10 +77,13 @@ impl Plot {
         let mut svg = String::new();
         match self {
             Self::Speedup | Self::Throughput => {
-                let steps = (-40..40).map(|power| 2_f64.powi(power));
                 let range = low / 1.2..high * 1.2;
-                let stride = 1 + libm::log2(range.end / range.start) as usize / 12;
-                let ticks = steps.filter(|tick| range.contains(tick)).step_by(stride).collect();
+                let round = |power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power));
+                let steps: Vec<_> = match self {
+                    Self::Speedup => (-8..20).map(|power| 2_f64.powi(power)).collect(),
+                    _ => (-6..9).flat_map(round).collect(),
+                };
+                let ticks = steps.into_iter().filter(|tick| range.contains(tick)).collect();
                 self.draw(study, &mut svg, Axis(range.log_scale().into(), ticks))
             }
             _ => self.draw(study, &mut svg, (low * 1.1).min(0.0)..(high * 1.08).max(0.01)),

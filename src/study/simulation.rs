@@ -18,10 +18,10 @@ pub(crate) struct Model {
     pub latency: f64,
     pub bytes_per_second: f64,
     pub master_cores: u32,
-    /// The master's time for each message and each byte, from MPI to the frame's sums.
-    pub per_message: f64,
-    pub per_byte: f64,
-    /// Further time for a byte that lands in memory which the master has not used before.
+    /// For each message and each byte: the time of the MPI thread, then of the master's loop.
+    pub per_message: [f64; 2],
+    pub per_byte: [f64; 2],
+    /// The MPI thread's further time for a byte that lands in memory which it has not used before.
     pub per_fresh_byte: f64,
     /// What a device loses with each lease, however short.
     pub per_lease: f64,
@@ -96,13 +96,16 @@ impl Simulation {
                 model.per_lease * 1e3
             ),
             format!(
-                "The network has {:.1} Gb/s and {:.1} µs. The master has {} cores, and takes \
-                 {:.1} µs a message, {:.3} ns a byte, and {:.3} ns more in fresh memory.",
+                "The network has {:.1} Gb/s and {:.1} µs, and the master {} cores. Its MPI thread \
+                 and its loop take {:.1} and {:.1} µs a message, and {:.3} and {:.3} ns a byte. \
+                 A byte in fresh memory takes {:.3} ns more.",
                 model.bytes_per_second * 8e-9,
                 model.latency * 1e6,
                 model.master_cores,
-                model.per_message * 1e6,
-                model.per_byte * 1e9,
+                model.per_message[0] * 1e6,
+                model.per_message[1] * 1e6,
+                model.per_byte[0] * 1e9,
+                model.per_byte[1] * 1e9,
                 model.per_fresh_byte * 1e9
             ),
             format!(

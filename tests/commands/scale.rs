@@ -61,7 +61,7 @@ fn bad_input_is_refused_before_any_launch() {
         (cornell("--ranks 1 --launcher 'absent-launcher {n}'"), "was not found"),
     ] {
         folder
-            .run(&format!("scale --launcher 'touch launched {{n}}' {arguments}"))
+            .run(&format!("scale --launcher 'sh -c \"touch launched\" {{n}}' {arguments}"))
             .failed(2, words);
     }
     assert!(!folder.path("launched").exists());
@@ -110,7 +110,7 @@ fn simulation_takes_as_long_as_its_narrowest_part() {
         ("--ranks 1", 3.0),
         ("--ranks 2 --slow-worker 0.25 --turntable 10", 30.0 / 1.25),
         ("--ranks 64 --bandwidth 0.1", 24e6 * 8.0 / 1e8),
-        ("--ranks 64 --byte-cost 0 --fresh-byte-cost 100", 2.4),
+        ("--ranks 64 --byte-cost 0,0 --fresh-byte-cost 100", 2.4),
         ("--ranks 8 --spp 1 --turntable 100 --master-cores 3", 3.1),
     ] {
         let seconds = simulate(flags)["median_seconds"].as_f64().unwrap();
