@@ -1,6 +1,6 @@
-//! A distributed GPU path tracer.
-#![allow(dead_code)]
+#![doc = include_str!("../docs/library.md")]
 
+mod api;
 mod bvh;
 mod cli;
 mod clock;
@@ -23,6 +23,8 @@ mod tile;
 mod transport;
 mod worker;
 
+pub use api::{Image, Scene, Settings};
+pub use device::Backend;
 pub use error::Error;
 #[cfg(fuzzing)]
 pub use import::soundness::load_or_refuse;

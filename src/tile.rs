@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+/// In pixels, unless the user chooses another.
+pub(crate) const TILE_SIDE: u32 = 32;
+
 /// A rectangle of a frame's pixels, counted from the top left corner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tile {

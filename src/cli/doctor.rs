@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::flags::DeviceFlags;
 use super::info::print;
-use super::render::{Cluster, with_local_workers};
+use super::render::Cluster;
 use super::say;
 use crate::error::{Error, Result};
 use crate::master::checkup::{self, Patient};
 use crate::protocol::WorkerId;
 use crate::transport::Post;
-use crate::worker::WorkerOptions;
+use crate::worker::{WorkerOptions, with_local_workers};
 
 /// Of the fastest device of its kind that has its hardware to itself.
 const SLOW: f64 = 0.6;

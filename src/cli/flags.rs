@@ -8,9 +8,8 @@ use clap::{Args, ValueEnum, value_parser};
 use super::launcher;
 use super::stage::StageFlags;
 use crate::device::{Backend, Injection};
-use crate::worker::WorkerOptions;
-
-pub(super) const HANG_SECONDS: f64 = 10.0;
+use crate::tile::TILE_SIDE;
+use crate::worker::{HANG_SECONDS, INIT_SECONDS, WorkerOptions};
 
 #[derive(Args)]
 pub(super) struct RenderFlags {
@@ -34,7 +33,7 @@ pub(super) struct DeviceFlags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
     pub threads: Option<u32>,
     /// How long a rank keeps trying to start its GPU
-    #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value_t = INIT_SECONDS, value_parser = seconds)]
     pub init_timeout: f64,
     /// How long a device may make no progress, or a rank not answer, before it is given up
     #[arg(long, value_name = "SECONDS", default_value_t = HANG_SECONDS, value_parser = whole_seconds)]
@@ -67,7 +66,7 @@ pub(super) struct RunFlags {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub preview_every: Option<f64>,
     /// Side of the square tiles that work is handed out in
-    #[arg(long, value_name = "PIXELS", default_value_t = 32, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "PIXELS", default_value_t = TILE_SIDE, value_parser = value_parser!(u32).range(1..))]
     pub tile: u32,
     /// Rank 0 only hands out work and writes images
     #[arg(long)]
@@ -133,9 +132,7 @@ impl DeviceFlags {
             init_seconds: self.init_timeout,
             hang_seconds: self.hang_timeout,
             injections: self.inject.clone(),
-            takes_all_gpus: false,
-            names_nvrtc: false,
-            mpi_library: None,
+            ..Default::default()
         }
     }
 }

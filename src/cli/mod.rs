@@ -10,7 +10,7 @@ mod rank;
 mod render;
 mod resume;
 mod scale;
-mod stage;
+pub(crate) mod stage;
 mod summary;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};

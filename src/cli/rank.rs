@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use signal_hook::low_level::exit;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::flags::{DeviceFlags, HANG_SECONDS};
+use super::flags::DeviceFlags;
 use super::launcher::{self, Launcher};
 use super::render::{self, Cluster};
 use super::{CommandLine, Tool, conclude, doctor, parse, run_alone, say};
 use crate::error::Error;
 use crate::protocol::{Cause, Failure, Note, Remedy, WorkerId};
 use crate::transport::{Network, Parting, Post, Pump};
-use crate::worker::{self, WorkerOptions};
+use crate::worker::{self, HANG_SECONDS, WorkerOptions};
 
 /// A rank that stops at the very end would leave the others in `MPI_Finalize` for ever.
 const FINALIZE_SECONDS: u64 = 60;

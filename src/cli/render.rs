@@ -11,16 +11,14 @@ use super::flags::{RenderFlags, ReportFlags};
 use super::progress::Progress;
 use super::stage::Stage;
 use super::{launcher, resume, say, summary};
-use crate::compile::{CompiledScene, Space};
 use crate::error::{Error, Result};
 use crate::film::{Outputs, check_writable};
 use crate::master::{self, Job, Notice, Outcome};
-use crate::protocol::WorkerId;
 use crate::report::{Report, check_tile_map};
 use crate::settings::Settings;
 use crate::tile::Grid;
 use crate::transport::Post;
-use crate::worker::{self, WorkerOptions};
+use crate::worker::with_local_workers;
 
 /// A larger tile is made this large, so that one fits a lease.
 pub(super) const LARGEST_TILE: u32 = 1024;
@@ -51,18 +49,6 @@ pub(super) fn catch_signals(flags: Option<&RenderFlags>) -> Arc<AtomicBool> {
     interrupted
 }
 
-/// Without MPI: `lead` gets a worker for every GPU, or one for the CPU, and starts them when it likes.
-pub(super) fn with_local_workers(
-    options: WorkerOptions,
-    lead: impl FnOnce(&Post, &dyn Fn()) -> Result<()>,
-) -> Result<()> {
-    let (post, options) = (Post::alone(), WorkerOptions { takes_all_gpus: true, ..options });
-    std::thread::scope(|scope| {
-        let _dismissal = post.dismissal();
-        lead(&post, &|| worker::spawn(scope, &post, WorkerId(0), options.clone()))
-    })
-}
-
 pub(super) fn on_this_node(flags: &RenderFlags) -> Result<()> {
     let (started, interrupted) = (Instant::now(), catch_signals(Some(flags)));
     with_local_workers(flags.device.worker_options(0, 1), |post, hire| {
@@ -90,20 +76,17 @@ pub(super) fn lead(
     stage.notes.iter().filter(|_| !flags.reports.quiet).for_each(say);
     let mut checkpoint = resume::open(flags, &stage, flags.run.tile.min(LARGEST_TILE))?;
     let (why_black, compile_start) = (stage.why_black(), now());
+    let (compiled, views) = stage.compile()?;
     let Stage { scene, frames, settings, outputs, .. } = stage;
-    let (space, triangles, compiled) =
-        (Space::of(&scene), scene.triangle_count(), CompiledScene::new(&scene)?);
+    let triangles = scene.triangle_count();
     let bvh = compile_start..now();
     rayon::spawn(move || drop(scene));
     checkpoint.rescale(libm::ilogbf(compiled.header().film_scale));
 
     crate::heap::keep_freed_memory();
     let job = Job {
-        scene: Arc::new(compiled),
-        frames: frames
-            .iter()
-            .map(|(number, camera)| (*number, space.view(camera, settings.size)))
-            .collect(),
+        scene: compiled,
+        frames: views,
         settings,
         tile_side: checkpoint.tile_side,
         png: outputs.png_in_strips(),
@@ -159,9 +142,7 @@ pub(super) fn lead(
         if !flags.reports.quiet {
             say(summary::of(&outcome.report, &outputs, frames[0].0));
         }
-        summary::warnings(&outcome.report)
-            .chain(outcome.is_black.then_some(why_black))
-            .for_each(|warning| say(format_args!("warning: {warning}")));
+        outcome.warnings(&why_black).for_each(|warning| say(format_args!("warning: {warning}")));
     }
     let written = write_reports(&flags.reports, &outcome);
     outcome.result.and(written)

@@ -58,14 +58,3 @@ pub(super) fn of(report: &Report, outputs: &Outputs, first_frame: u32) -> String
     lines.extend(outputs.paths.iter().map(|path| format!("wrote {}", name(path).display())));
     lines.join("\n")
 }
-
-pub(super) fn warnings(report: &Report) -> impl Iterator<Item = String> {
-    let count = report.non_finite_samples;
-    (count > 0)
-        .then(|| {
-            format!(
-                "{count} samples were not finite, and were left out; a light may be far too bright"
-            )
-        })
-        .into_iter()
-}

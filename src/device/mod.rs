@@ -24,7 +24,9 @@ pub enum Backend {
     /// A GPU, or the CPU where the machine has no driver or no GPU.
     #[default]
     Auto,
+    /// Every visible NVIDIA GPU.
     Cuda,
+    /// The cores of this machine.
     Cpu,
 }
 

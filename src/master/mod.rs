@@ -82,6 +82,19 @@ pub(crate) struct Outcome {
     pub result: Result<()>,
 }
 
+impl Outcome {
+    /// What is odd about the finished pictures.
+    pub fn warnings(&self, why_black: &str) -> impl Iterator<Item = String> {
+        let count = self.report.non_finite_samples;
+        let left_out = (count > 0).then(|| {
+            format!(
+                "{count} samples were not finite, and were left out; a light may be far too bright"
+            )
+        });
+        left_out.into_iter().chain(self.is_black.then(|| why_black.into()))
+    }
+}
+
 impl Job<'_> {
     fn now(&self) -> f64 {
         self.started.elapsed().as_secs_f64()

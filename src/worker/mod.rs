@@ -21,8 +21,10 @@ use audit::Auditor;
 
 /// A device is retired when it has failed this often with no result between. A hang counts twice.
 const STRIKES: u32 = 5;
+pub(crate) const INIT_SECONDS: f64 = 120.0;
+pub(crate) const HANG_SECONDS: f64 = 10.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct WorkerOptions {
     pub backend: Backend,
     /// The worker's place among those of its host, which chooses its GPU.
@@ -37,6 +39,18 @@ pub(crate) struct WorkerOptions {
     pub takes_all_gpus: bool,
     pub names_nvrtc: bool,
     pub mpi_library: Option<String>,
+}
+
+/// Without MPI: `lead` gets a worker for every GPU, or one for the CPU, and starts them when it likes.
+pub(crate) fn with_local_workers<T>(
+    options: WorkerOptions,
+    lead: impl FnOnce(&Post, &dyn Fn()) -> T,
+) -> T {
+    let (post, options) = (Post::alone(), WorkerOptions { takes_all_gpus: true, ..options });
+    std::thread::scope(|scope| {
+        let _dismissal = post.dismissal();
+        lead(&post, &|| spawn(scope, &post, WorkerId(0), options.clone()))
+    })
 }
 
 /// Starts a worker, which ends when the post dismisses it.

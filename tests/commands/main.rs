@@ -6,6 +6,7 @@ mod driver;
 #[cfg(feature = "mpi")]
 mod faults;
 mod files;
+mod library;
 mod pictures;
 mod processes;
 #[cfg(feature = "mpi")]

@@ -68,11 +68,15 @@ pub(super) fn merge(typed: &[Word], settings: &[Setting]) -> Result<Flags> {
             }
         }
     }
-    let matches = command.clone().try_get_matches_from(words.iter().map(Word::argument));
+    parse(&words).map_err(|cause| Error::Input(format!("in [render]: {cause}")))
+}
+
+pub(super) fn parse(words: &[Word]) -> Result<Flags, String> {
+    let matches = command().try_get_matches_from(words.iter().map(Word::argument));
     matches.and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
         let text = error.to_string();
         let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        Error::Input(format!("in [render]: {}", Vec::from_iter(cause.split_whitespace()).join(" ")))
+        Vec::from_iter(cause.split_whitespace()).join(" ")
     })
 }
 

@@ -12,12 +12,15 @@ mod values;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
 
-use crate::error::Result;
+use crate::compile::{CompiledScene, Space};
+use crate::error::{Error, Result};
 use crate::film::Outputs;
 use crate::import::Setting;
+use crate::layout::View;
 use crate::scene::{Camera, Scene};
 use crate::settings::Settings;
 pub(crate) use cameras::as_flags;
@@ -30,6 +33,7 @@ const SCENES: &str = "scenes";
 pub(crate) struct StageFlags {
     pub scenes: Vec<PathBuf>,
     words: Vec<merge::Word>,
+    writes_files: bool,
 }
 
 /// A render, as far as it does not depend on who makes it.
@@ -48,7 +52,34 @@ pub(crate) struct Stage {
     pub notes: Vec<String>,
 }
 
+impl Stage {
+    /// The scene as devices take it, and each frame's number and view.
+    pub fn compile(&self) -> Result<(Arc<CompiledScene>, Vec<(u32, View)>)> {
+        let (space, size) = (Space::of(&self.scene), self.settings.size);
+        let views = self.frames.iter().map(|(number, camera)| (*number, space.view(camera, size)));
+        Ok((Arc::new(CompiledScene::new(&self.scene)?), views.collect()))
+    }
+}
+
 impl StageFlags {
+    /// From flags' long names and values, for pictures that stay in memory.
+    pub fn in_memory<'a>(
+        scenes: Vec<PathBuf>,
+        flags: impl Iterator<Item = (&'a String, &'a OsString)>,
+    ) -> Result<Self> {
+        let word = |name: &str, value| merge::Word { name: name.into(), value };
+        let mut words = Vec::from_iter(flags.map(|(name, value)| word(name, value.clone())));
+        if let Some(word) =
+            words.iter().find(|word| ["output", "write-views"].contains(&&*word.name))
+        {
+            return Err(Error::Input(format!("--{} is for the command alone", word.name)));
+        }
+        // It displaces a scene file's outputs, and could hold any layer of any frame.
+        words.push(word("output", "#.exr".into()));
+        merge::parse(&words).map_err(Error::Input)?;
+        Ok(Self { scenes, words, writes_files: false })
+    }
+
     /// Arguments that ask another `raytrace` for the same pictures, less the flags whose long
     /// names are in `except`.
     pub fn arguments(&self, except: &[&str]) -> Vec<OsString> {
@@ -85,7 +116,7 @@ impl Args for StageFlags {
 impl FromArgMatches for StageFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let scenes = matches.get_many(SCENES).into_iter().flatten().cloned().collect();
-        Ok(Self { scenes, words: merge::typed(matches) })
+        Ok(Self { scenes, words: merge::typed(matches), writes_files: true })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -42,7 +42,8 @@ impl StageFlags {
             return Err(Error::Input("name a scene to render".into()));
         };
         let preamble = import::preamble(&self.scenes)?;
-        let flags = merge::merge(&self.words, &preamble.settings)?;
+        let mut flags = merge::merge(&self.words, &preamble.settings)?;
+        flags.sequence.write_views.take_if(|_| !self.writes_files);
         let Flags { image, camera, set, sequence, .. } = &flags;
         camera.check()?;
         if let Some(Env::File(path)) = &set.env
@@ -76,7 +77,9 @@ impl StageFlags {
             paths.push(format!("{}{number}.png", import::stem(first).replace('#', "_")).into());
         }
         let outputs = flags.outputs(paths, &self.scenes, &settings)?;
-        outputs.check(frames.len() as u32, [settings.area().width, settings.area().height])?;
+        if self.writes_files {
+            outputs.check(frames.len() as u32, [settings.area().width, settings.area().height])?;
+        }
         sequence.write_views.as_deref().map(check_writable).transpose()?;
         let scenes = self.scenes.clone();
         Ok(Plan { settings, outputs, scenes, flags, up, cameras, frames, warnings })
