@@ -154,7 +154,9 @@ class Bench:
         for name, flags in [("small-results", small), ("usual-results", usual)]:
             self.flood(name, flags)
             self.flood(f"{name}-crowded", flags, share=1)
-        self.flood("fresh-memory", self.size(7680, 4320))
+        # Under a time limit, the master prepares no memory ahead.
+        self.flood("fresh-memory", f"{self.size(7680, 4320)} --time-limit 1000")
+        self.flood("prepared-memory", self.size(7680, 4320))
         for count in (20, 80):
             self.flood(f"frames-{count}", f"{self.size(3840, 2160)} --turntable {count}")
 

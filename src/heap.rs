@@ -1,4 +1,7 @@
-//! The allocator's settings for a process that passes results on.
+//! Keeps page faults out of the way of results.
+
+/// Small enough to come from the heap, and so to stay in it.
+pub(crate) const PIECE_BYTES: u64 = 8 << 20;
 
 /// Has freed memory used again rather than given back to the system. A result is megabytes that
 /// live for a moment, and faulting their pages in anew costs more than all else done with them.
@@ -12,5 +15,17 @@ pub(crate) fn keep_freed_memory() {
     ] {
         // SAFETY: any value may be set at any time.
         unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
+/// Has idle cores fault in about `bytes` of this thread's heap, for it to allocate later. A piece
+/// that is freed goes back to the heap that it came from, whoever frees it.
+pub(crate) fn prepare(bytes: u64) {
+    for _ in 0..bytes / PIECE_BYTES {
+        let mut piece = Vec::with_capacity(PIECE_BYTES as usize);
+        rayon::spawn(move || {
+            piece.resize(PIECE_BYTES as usize, 1_u8);
+            std::hint::black_box(piece);
+        });
     }
 }

@@ -127,13 +127,17 @@ impl Job<'_> {
     }
 }
 
+/// Of its sums.
+pub(crate) fn frame_bytes(settings: &Settings) -> u64 {
+    settings.area().pixel_count() * u64::from(settings.sampling().channels) * 8
+}
+
 /// For a render without passes, in which no worker falls silent.
 pub(crate) fn plain_rules(settings: &Settings, tile_side: u32) -> Rules {
-    let frame_bytes = settings.area().pixel_count() * u64::from(settings.sampling().channels) * 8;
     Rules {
         grid: Grid { area: settings.area(), side: tile_side },
         spp: settings.spp,
-        open_frames: (FILM_BYTES / frame_bytes).clamp(2, 256) as usize,
+        open_frames: (FILM_BYTES / frame_bytes(settings)).clamp(2, 256) as usize,
         unwritten_frames: 2 * WRITERS,
         pass_seconds: None,
         deadline: None,
@@ -164,6 +168,12 @@ pub(crate) fn run(
     notify: &mut dyn FnMut(Notice),
 ) -> Outcome {
     post.broadcast(job.scene.clone());
+    // Sums that grow in passes, or from a checkpoint, do not stay in their messages.
+    if let (Some((ranks, _)), None, None, true) =
+        (&job.ranks, job.preview_seconds, job.deadline, checkpoint.partial.is_empty())
+    {
+        post.make_room(frame_bytes(&job.settings) * u64::from(ranks.end - 1) / ranks.len() as u64);
+    }
     rayon::in_place_scope(|pool| {
         std::thread::scope(|scope| {
             let frames = (0..job.frames.len() as u32)

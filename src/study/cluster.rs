@@ -7,8 +7,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{Run, Simulation};
+use crate::heap::PIECE_BYTES;
 use crate::layout::Patch;
-use crate::master::{lanes, plain_rules, ready};
+use crate::master::{frame_bytes, lanes, plain_rules, ready};
 use crate::protocol::{LeaseId, WorkerId};
 use crate::report::{Report, WorkerReport};
 use crate::schedule::{Action, Event, Scheduler, Status};
@@ -34,6 +35,7 @@ enum Happening {
     ResultLeaves(WorkerId, Lease),
     ResultArrives(WorkerId, Lease),
     Heartbeat(WorkerId),
+    PiecePrepared,
     Developed(u32),
     MasterLearns(Event),
 }
@@ -127,6 +129,11 @@ pub(super) fn run(
         cluster.send_to_master(0.0, 0, ready(worker, device.threads));
         cluster.plan(HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
     }
+    // The real master starts on this earlier, while the scene is spread and the devices load it.
+    for _ in 0..frame_bytes(settings) / PIECE_BYTES {
+        let done = cluster.use_core(PIECE_BYTES as f64 * simulation.model.per_fresh_byte);
+        cluster.plan(done, Happening::PiecePrepared);
+    }
     while cluster.scheduler.status() != Status::Done {
         cluster.step();
     }
@@ -172,6 +179,7 @@ impl Cluster<'_> {
                 self.send_to_master(now, 0, Event::Heard(worker));
                 self.plan(now + HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
             }
+            Happening::PiecePrepared => self.spare_bytes += PIECE_BYTES,
             Happening::Developed(frame) => {
                 let seconds =
                     self.grid.area.pixel_count() as f64 * self.simulation.pixel_seconds()[1];

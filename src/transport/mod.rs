@@ -78,6 +78,7 @@ impl Message for Wire {
 enum Errand {
     Send(u32, Wire),
     Broadcast,
+    MakeRoom(u64),
     Dismiss,
     /// The rank's own work is over; on rank 0, with the job's exit status.
     Done(u8),
@@ -161,6 +162,11 @@ impl Post {
     /// How long the pump has worked on messages since the first lease.
     pub fn result_seconds(&self) -> f64 {
         self.result_nanoseconds.load(Ordering::Relaxed) as f64 / 1e9
+    }
+
+    /// Says that this many bytes of results will come from other ranks, and be kept.
+    pub fn make_room(&self, bytes: u64) {
+        self.ask_pump(Errand::MakeRoom(bytes));
     }
 
     /// Starts the scene on its way to every rank.

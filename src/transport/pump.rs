@@ -150,6 +150,7 @@ impl<'a> Pump<'a> {
                 let bytes = post.scene().bytes().len() as u64;
                 self.others().for_each(|rank| self.send(rank, Wire::Offer { bytes }));
             }
+            Errand::MakeRoom(bytes) => crate::heap::prepare(bytes),
             Errand::Dismiss => {
                 self.is_dismissed = true;
                 self.others().for_each(|rank| self.send(rank, Wire::Dismiss));
