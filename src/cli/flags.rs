@@ -27,7 +27,7 @@ pub(super) struct RenderFlags {
 #[command(next_help_heading = "Devices")]
 pub(super) struct DeviceFlags {
     /// What renders; `auto` is a GPU, or the CPU where there is no driver or no GPU
-    #[arg(long, default_value = "auto", value_parser = backends())]
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = backends())]
     pub device: Backend,
     /// Threads of each rank that renders on the CPU [default: its share of the allowed cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
@@ -86,7 +86,7 @@ pub(super) struct ReportFlags {
     #[arg(long, value_name = "FILE.svg")]
     pub tile_map: Option<PathBuf>,
     /// How to show progress; `auto` is a bar on a terminal and plain lines elsewhere
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_name = "STYLE", value_enum, default_value_t)]
     pub progress: ProgressStyle,
     /// Print only warnings and errors
     #[arg(long, short)]
@@ -127,7 +127,7 @@ impl DeviceFlags {
         WorkerOptions {
             backend: self.device,
             gpu,
-            threads: self.threads.unwrap_or(launcher::allowed_threads().div_ceil(sharers)),
+            threads: self.threads.unwrap_or(launcher::thread_share(sharers)),
             executable: (!self.in_process).then(|| launcher::sibling("raytrace")),
             init_seconds: self.init_timeout,
             hang_seconds: self.hang_timeout,

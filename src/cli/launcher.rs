@@ -33,8 +33,13 @@ impl Launcher {
     pub fn detect() -> Option<Self> {
         let (name, rank, size) =
             VARIABLES.iter().find_map(|&(rank, size)| Some((rank, number(rank)?, number(size))))?;
-        // A batch script and an interactive shell have a SLURM_PROCID too.
-        let is_launched = name != "SLURM_PROCID" || size > Some(1);
+        let is_launched = match (name, size) {
+            // A batch script and an interactive shell have a SLURM_PROCID too.
+            ("SLURM_PROCID", _) => size > Some(1),
+            // A task can start MPI only once, and a shell that is the task runs many commands.
+            ("PMIX_RANK", Some(1)) => number("SLURM_TASK_PID") == Some(std::process::id()),
+            _ => true,
+        };
         is_launched.then_some(Self { rank, size: size.unwrap_or(0).max(rank + 1) })
     }
 }
@@ -65,8 +70,18 @@ pub(super) fn become_rank() -> Error {
 
 /// By the affinity, the cgroup's quota and Slurm's allocation.
 pub(super) fn allowed_threads() -> u32 {
-    let allowed = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
-    allowed.min(number("SLURM_CPUS_PER_TASK").unwrap_or(u32::MAX)).max(1)
+    thread_share(1)
+}
+
+/// For one of `sharers` ranks that have the same cores.
+pub(super) fn thread_share(sharers: u32) -> u32 {
+    let cores = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+    share(cores, sharers, number("SLURM_CPUS_PER_TASK"))
+}
+
+/// Slurm's number is already one rank's, also where it binds no task to cores.
+fn share(cores: u32, sharers: u32, cpus_per_task: Option<u32>) -> u32 {
+    cores.div_ceil(sharers).min(cpus_per_task.unwrap_or(u32::MAX)).max(1)
 }
 
 /// Keeps loading and encoding to the allowed threads.
@@ -84,4 +99,16 @@ pub(super) fn binding_advice(ranks: u32) -> Option<String> {
              the CPU; use mpirun --bind-to none, or srun --cpus-per-task"
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share;
+
+    #[test]
+    fn ranks_divide_their_cores_but_not_the_cpus_of_a_task() {
+        assert_eq!(share(64, 4, None), 16);
+        assert_eq!(share(64, 4, Some(8)), 8);
+        assert_eq!(share(8, 4, Some(8)), 2);
+    }
 }
