@@ -23,10 +23,20 @@ pub use rank::rank_main;
 
 const EXAMPLES: &str = "\
 Examples:
-  raytrace model.obj                                   frame it, light it, write model.png
-  mpirun -n 4 raytrace room.obj --spp 4096 -o room.exr  one GPU for each rank
+  raytrace model.obj                                    frame it, light it, write model.png
+  raytrace part.stl --up 0,0,1 --material gold --floor  a Z-up model, dressed and on the ground
+  raytrace room.obj --eye 0,1.6,4 --target 0,1,0        choose the view
   raytrace model.glb --turntable 120 -o spin-####.png   a sequence from one load
+  mpirun -n 4 raytrace room.obj --spp 4096 -o room.exr  one GPU for each rank
   srun raytrace room.obj --checkpoint room.ckpt         the same command again resumes
+  srun raytrace doctor                                  see that every GPU of a job works
+
+`raytrace COMMAND --help` shows a command's own flags.
+
+Environment:
+  RAYTRACE_NVRTC  the path of libnvrtc.so, if no CUDA toolkit is found
+  RAYTRACE_CACHE  the folder for compiled kernels [default: ~/.cache/raytrace]
+  RAYTRACE_OIDN   the path of Open Image Denoise, for --denoise
 
 Exit status: 0 done, 1 failed, 2 bad usage or input, 75 stopped with a checkpoint saved.";
 

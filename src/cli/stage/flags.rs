@@ -107,7 +107,7 @@ pub(super) struct CameraFlags {
     #[arg(long, value_name = "X,Y,Z", value_parser = values::direction)]
     #[arg(allow_hyphen_values = true)]
     pub up: Option<DVec3>,
-    /// The vertical field of view
+    /// The vertical field of view [default: 40 with --eye]
     #[arg(long, value_name = "DEGREES", value_parser = values::fov)]
     pub fov: Option<f64>,
     /// Equirectangular shows all 360°, and wants a size of 2:1
@@ -186,15 +186,16 @@ pub(super) struct FilmFlags {
         ("neutral", ToneMap::Neutral),
     ]))]
     pub tone_map: ToneMap,
-    /// What shows behind the scene; the environment lights it either way
-    #[arg(long, value_name = "scene|transparent|COLOR", default_value = "scene")]
+    /// What shows behind the scene: `scene`, `transparent` or a colour; the environment lights it
+    /// either way
+    #[arg(long, value_name = "WHAT", default_value = "scene")]
     #[arg(value_parser = values::background)]
     pub background: Background,
     /// Bits in each channel of a PNG
     #[arg(long, value_name = "BITS", default_value = "8")]
     #[arg(value_parser = choice([("8", PngDepth::Eight), ("16", PngDepth::Sixteen)]))]
     pub png_depth: PngDepth,
-    /// The numbers in an EXR
+    /// The precision of the numbers in an EXR
     #[arg(long, value_name = "NAME", default_value = "float", ignore_case = true)]
     #[arg(value_parser = choice([("half", ExrPrecision::Half), ("float", ExrPrecision::Float)]))]
     pub exr_precision: ExrPrecision,
