@@ -140,19 +140,25 @@ FUNCTION bool connect_to_light(const Scene& scene, const Sampling& sampling, con
 
 // Russian roulette. Ending a path in proportion to the square root of what it still carries keeps
 // the added variance small against the time saved.
-FUNCTION float survival_chance(const Path& path, const Bsdf& bsdf) {
+FUNCTION float survival_chance(const Sampling& sampling, const Path& path, const Bsdf& bsdf) {
     // Noise times rays is flat from 0.3 to 0.4.
     constexpr float SURE_THROUGHPUT = 0.35f;
+    // The last ray of a long path can only find a light, which is mostly the shadow ray's to find.
+    constexpr float WORTH_OF_LAST_RAY = 1.0f / 16;
+    constexpr uint LONG_PATH = 4;
     float carried = largest(path.throughput * bsdf.albedo);
+    if (bounces_of(path) + 1 == sampling.max_bounces && sampling.max_bounces >= LONG_PATH &&
+        bsdf.chances[DIFFUSE] > 0.5f)
+        carried *= WORTH_OF_LAST_RAY;
     if (bounces_of(path) == 0) return carried > 0.0f ? 1.0f : 0.0f;
     return minimum(square_root(carried * (1.0f / SURE_THROUGHPUT)), 1.0f);
 }
 
 // Sends the path on in a direction that the material chooses. Returns whether it goes on.
-FUNCTION bool scatter(const Scene& scene, const Film& film, Path& path, const Surface& surface,
-                      const Bsdf& bsdf) {
+FUNCTION bool scatter(const Scene& scene, const Sampling& sampling, const Film& film, Path& path,
+                      const Surface& surface, const Bsdf& bsdf) {
     Vec2 u = random_pair(path, MATERIAL_PAIR);
-    float survival = survival_chance(path, bsdf);
+    float survival = survival_chance(sampling, path, bsdf);
     if (!(u.y < survival)) return false;
     float u_bend = unit_float(hash(path.pixel_seed, path.progress));
     BsdfSample sample = sample_bsdf(scene, bsdf, {u.x, stretch(u.y, 0.0f, survival)}, u_bend);
@@ -215,6 +221,6 @@ FUNCTION Outcome advance(const Scene& scene, const Sampling& sampling, const Fil
             path.packed_normal = one_sided ? pack_direction(bsdf.normal) : 0;
         outcome.casts_shadow = connect_to_light(scene, sampling, path, surface, bsdf, shadow);
     }
-    outcome.goes_on = scatter(scene, film, path, surface, bsdf);
+    outcome.goes_on = scatter(scene, sampling, film, path, surface, bsdf);
     return outcome;
 }

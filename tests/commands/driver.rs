@@ -125,7 +125,7 @@ fn hanging_start_counts_as_a_failure() {
 #[test]
 fn pool_shrinks_before_memory_is_an_error() {
     assert_eq!(
-        assert_survives(&[("STAND_IN_LARGEST", "6000000")], "")["faults"],
+        assert_survives(&[("STAND_IN_LARGEST", "12000000")], "")["faults"],
         serde_json::json!([])
     );
     render(&[("STAND_IN_FREE", "1000")], "--init-timeout 0.3").1.failed(1, "GiB free");

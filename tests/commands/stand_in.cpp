@@ -99,7 +99,7 @@ CALL(cuDeviceGetCount, (int* count), *count = sees_one_gpu() ? 1 : setting("STAN
 CALL(cuDeviceGet, (int* gpu, int ordinal), *gpu = current_gpu = setting("CUDA_VISIBLE_DEVICES", ordinal))
 CALL(cuDeviceGetName, (char* name, int, int), strcpy(name, "Stand-in"))
 CALL(cuDeviceGetUuid_v2, (char* uuid, int gpu), memset(uuid, 0x11 * gpu, 16))
-CALL(cuDeviceGetAttribute, (int* value, int, int), *value = 1)
+CALL(cuDeviceGetAttribute, (int* value, int, int), *value = 4)
 CALL(cuDevicePrimaryCtxSetFlags_v2, (int, uint))
 CALL(cuDevicePrimaryCtxRetain, (void**, int gpu), log_context(gpu))
 CALL(cuDevicePrimaryCtxRelease_v2, (int))
