@@ -17,7 +17,8 @@ MISSING = $(strip \
 	$(call unless,command -v c++,g++) \
 	$(call unless,command -v mpirun && command -v $(or $(MPICC),mpicc),openmpi-bin libopenmpi-dev) \
 	$(call unless,test -n "$(LIBCLANG_PATH)" || /sbin/ldconfig -p | grep 'libclang[-.][0-9s]',libclang-dev) \
-	$(foreach tool,$(TOOLS),$(call unless,command -v $(tool),$(tool))))
+	$(foreach tool,$(TOOLS),$(call unless,command -v $(tool),$(tool))) \
+	$(EXTRA))
 APT = $(call unless,test "$$(id -u)" = 0,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -q
 
 .PHONY: demo test build packages
@@ -31,6 +32,6 @@ test: packages
 build: packages
 	cargo build --locked --profile $(PROFILE)
 
-# TOOLS names further commands to install, each from the package of its name.
+# TOOLS names further commands to install, each from the package of its name; EXTRA, packages.
 packages:
 	$(if $(MISSING),$(APT) update && $(APT) install -y --no-install-recommends $(MISSING))

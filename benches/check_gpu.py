@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Checks on a real GPU what the tests can check only on the CPU. Exits 1 if anything fails.
+
+parts:
+  bytes      the CPU, and the GPU alone and on 1, 2 and 5 ranks, write the same file
+  sanitizer  compute-sanitizer's memcheck and racecheck find nothing
+  faults     every --inject kind, a killed device process and a stopped rank change no byte
+"""
+
+import argparse
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+FEATURES = shlex.quote(str(ROOT / "scenes/features.toml"))
+KINDS = ["init-fail", "init-hang", "crash", "hang", "zeros", "wrong", "slow"]
+# A survived fault must not cost more.
+PATIENCE_SECONDS = 40
+
+
+class Run(NamedTuple):
+    image: bytes
+    seconds: float
+    faults: list[str]
+
+
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return sorted(int(child) for listing in lists for child in listing.read_text().split())
+
+
+class Checks:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.failures = options, 0
+
+    def render(
+        self, flags: str, ranks: int = 0, meddle: Callable[[int], None] | None = None
+    ) -> Run:
+        """`meddle` gets the launcher's process id once a result has come. A failure has no image."""
+        launcher = self.options.launcher.replace("{n}", str(ranks)) if ranks else ""
+        with TemporaryDirectory() as scratch:
+            image, report = Path(scratch, "image.exr"), Path(scratch, "report.json")
+            command = [*shlex.split(launcher), self.options.raytrace, *shlex.split(flags)]
+            command += ["-o", str(image), "--report", str(report), "--progress", "plain"]
+            start = time.monotonic()
+            with subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            ) as process:
+                said = ""
+                for line in process.stderr or []:
+                    said += line
+                    if meddle and " left" in line:
+                        meddle(process.pid)
+                        meddle = None
+            if process.returncode:
+                print(said, file=sys.stderr)
+                return Run(b"", 0, [])
+            faults = [fault["kind"] for fault in json.loads(report.read_text())["faults"]]
+            return Run(image.read_bytes(), time.monotonic() - start, faults)
+
+    def record(self, name: str, passed: bool, remark: str = "") -> None:
+        self.failures += not passed
+        print(f"{'ok    ' if passed else 'FAILED'}  {name}  {remark}", flush=True)
+
+    def compare(self, name: str, run: Run, expected: Run) -> None:
+        passed = bool(run.image) and run.image == expected.image and run.seconds < PATIENCE_SECONDS
+        self.record(name, passed, f"{run.seconds:.1f} s {' '.join(sorted(set(run.faults)))}")
+
+    def bytes(self) -> None:
+        layers = "--layers albedo,normal,depth,id --background transparent"
+        scenes = [f"{FEATURES} {layers}", FEATURES, *self.options.scene]
+        for index, scene in enumerate(scenes):
+            flags = f"{scene} --size 331x187 --spp 24"
+            expected = self.render(f"{flags} --device cpu")
+            for ranks, tile in [(0, 32), (1, 7), (2, 50), (5, 19)][: 1 if index else 4]:
+                run = self.render(f"{flags} --device cuda --tile {tile}", ranks)
+                self.compare(f"{Path(shlex.split(scene)[0]).name} on {ranks} ranks", run, expected)
+
+    def sanitizer(self) -> None:
+        for tool in ("memcheck", "racecheck"):
+            with TemporaryDirectory() as scratch:
+                command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+                command += [self.options.raytrace, *shlex.split(FEATURES), "-o", f"{scratch}/a.exr"]
+                command += shlex.split("--size 64x36 --spp 8 --device cuda --in-process --quiet")
+                ran = subprocess.run(command, capture_output=True, text=True, check=False)
+            self.record(tool, ran.returncode == 0, (ran.stdout + ran.stderr)[-2000:].strip())
+
+    def faults(self) -> None:
+        small = f"{FEATURES} --device cuda --size 320x180 --spp 64"
+        expected = self.render(small)
+        with ThreadPoolExecutor(2) as pool:
+            flaky = [f"{small} --inject init-fail=0.75"] * self.options.runs
+            runs = list(pool.map(lambda flags: self.render(flags, 4), flaky))
+        right = sum(bool(run.image) and run.image == expected.image for run in runs)
+        failed_starts = sum(run.faults.count("init-error") for run in runs)
+        remark = f"{right} of {len(runs)} right, {failed_starts} failed starts"
+        self.record("init-fail=0.75 on 4 ranks", right == len(runs), remark)
+
+        # Long enough for both ranks to take part.
+        long = f"{FEATURES} --device cuda --size 640x360 --spp 2048"
+        expected = self.render(long)
+        for fault in (f"{kind}@{rank}" for kind in KINDS for rank in (0, 1)):
+            self.compare(fault, self.render(f"{long} --inject {fault}", 2), expected)
+
+        def kill_device(launcher: int) -> None:
+            os.kill(children(children(launcher)[1])[0], signal.SIGKILL)
+
+        def stop_rank(launcher: int) -> None:
+            os.kill(children(launcher)[1], signal.SIGSTOP)
+
+        self.compare("kill -9 of a device process", self.render(long, 2, kill_device), expected)
+        self.compare("SIGSTOP of rank 1", self.render(long, 2, stop_rank), expected)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", default=["bytes", "sanitizer", "faults"])
+    add("--raytrace", default=str(ROOT / "target/release/raytrace"))
+    add("--launcher", default="mpirun --oversubscribe --bind-to none -n {n}", help="Open MPI's")
+    add("--scene", action="append", default=[], help="a further scene with its flags, for `bytes`")
+    add("--runs", type=int, default=20, help="with flaky starts")
+    checks = Checks(parser.parse_args())
+    for part in checks.options.parts:
+        getattr(checks, part)()
+    return 1 if checks.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
