@@ -7,6 +7,7 @@ mod driver;
 mod faults;
 mod files;
 mod library;
+mod manual;
 mod pictures;
 mod processes;
 #[cfg(feature = "mpi")]
