@@ -52,9 +52,12 @@ pub(crate) struct Stage {
     pub notes: Vec<String>,
 }
 
+/// Each frame's number and view.
+type Frames = Vec<(u32, View)>;
+
 impl Stage {
-    /// The scene as devices take it, and each frame's number and view.
-    pub fn compile(&self) -> Result<(Arc<CompiledScene>, Vec<(u32, View)>)> {
+    /// The scene and its cameras as devices take them.
+    pub fn compile(&self) -> Result<(Arc<CompiledScene>, Frames)> {
         let (space, size) = (Space::of(&self.scene), self.settings.size);
         let views = self.frames.iter().map(|(number, camera)| (*number, space.view(camera, size)));
         Ok((Arc::new(CompiledScene::new(&self.scene)?), views.collect()))
