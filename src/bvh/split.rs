@@ -50,8 +50,9 @@ impl Extent {
 /// Moves the pieces that pass to the front, and counts them.
 pub(super) fn partition(pieces: &mut [Piece], passes: impl Fn(&Piece) -> bool) -> usize {
     let mut passed = pieces.iter().take_while(|piece| passes(piece)).count();
+    let untested = passed..pieces.len();
     // Swapping either way costs less than a branch that cannot be predicted.
-    for index in passed..pieces.len() {
+    for index in untested {
         let passing = passes(&pieces[index]);
         pieces.swap(passed, index);
         passed += usize::from(passing);
