@@ -37,7 +37,9 @@ class Raytrace:
         }
         command = [*self.command, str(job.scene), "-o", str(self.scratch / output)]
         command += [f"--{name}={value}" for name, value in flags.items()]
-        environment = dict(os.environ) | ({"RAYTRACE_CACHE": cache} if cache else {})
+        # NVRTC has a cache of its own, which a first run lacks too.
+        fresh = {"RAYTRACE_CACHE": cache, "CUDA_CACHE_DISABLE": "1"} if cache else {}
+        environment = dict(os.environ) | fresh
         log = self.scratch / "log"
         with log.open("w") as messages:
             start = time.perf_counter()

@@ -99,6 +99,7 @@ impl Scene {
             interrupted: &AtomicBool::new(false),
         };
         let options = WorkerOptions {
+            processors: crate::report::allowed_processors(),
             backend,
             threads: rayon::current_num_threads() as u32,
             init_seconds: INIT_SECONDS,

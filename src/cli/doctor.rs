@@ -80,7 +80,11 @@ pub(super) fn lead(
     let ranks =
         cluster.as_ref().map(|cluster| (cluster.workers.clone(), flags.device.hang_timeout));
     let mut diagnosis = diagnose(&checkup::run(post, ranks, flags.repeat)?, cluster.is_some());
-    diagnosis.warnings.extend(cluster.and_then(|cluster| cluster.binding_advice));
+    let is_held_back =
+        super::binding::has_one_core() || diagnosis.workers.iter().any(|row| row.uuid.is_none());
+    diagnosis
+        .warnings
+        .extend(cluster.and_then(|cluster| cluster.binding_advice).filter(|_| is_held_back));
     let text = match flags.json {
         true => serde_json::to_string_pretty(&diagnosis).expect("every key is text") + "\n",
         false => table(&diagnosis.workers),

@@ -89,18 +89,6 @@ pub(super) fn honour_allocation() {
     _ = rayon::ThreadPoolBuilder::new().num_threads(allowed_threads() as usize).build_global();
 }
 
-/// Advice, if this rank has one core on a host that has more for each of its `ranks`.
-pub(super) fn binding_advice(ranks: u32) -> Option<String> {
-    // SAFETY: it only reads.
-    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } as u32;
-    (crate::report::allowed_cores().len() == 1 && online >= 2 * ranks * allowed_threads()).then(|| {
-        format!(
-            "each rank is bound to one core of a host with {online}, which slows loading and rendering on \
-             the CPU; use mpirun --bind-to none, or srun --cpus-per-task"
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::share;

@@ -1,5 +1,6 @@
 //! The command line. It alone prints.
 
+mod binding;
 mod completions;
 mod doctor;
 mod flags;

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::flags::DeviceFlags;
 use super::launcher::{self, Launcher};
 use super::render::{self, Cluster};
-use super::{CommandLine, Tool, conclude, doctor, parse, run_alone, say};
+use super::{CommandLine, Tool, binding, conclude, doctor, parse, run_alone, say};
 use crate::error::Error;
 use crate::protocol::{Cause, Failure, Note, Remedy, WorkerId};
 use crate::transport::{Network, Parting, Post, Pump};
@@ -38,7 +38,6 @@ pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
             return leave(&mut *network, rank, Parting::Orderly(status));
         }
     };
-    launcher::honour_allocation();
     let seat = Seat { network: &mut *network, size, library, interrupted: &interrupted };
     let parting = match parsed {
         Ok(CommandLine { tool: None, render }) => seat.take_part(
@@ -115,11 +114,11 @@ impl Seat<'_> {
             mpi_library: Some(library.into()),
             ..flags.worker_options(place as u32, sharers)
         });
-        let cluster = Cluster {
-            workers,
-            library,
-            binding_advice: launcher::binding_advice(on_host.len() as u32),
-        };
+        let cluster =
+            Cluster { workers, library, binding_advice: binding::advice(on_host.len() as u32) };
+        // The options hold the processors as they were, and rendering on the CPU keeps to those.
+        binding::loosen_default();
+        launcher::honour_allocation();
         let (pump, post) = Pump::new(network, size, flags.hang_timeout);
         beside(pump, &post, interrupted, || {
             std::thread::scope(|scope| {

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use super::flags::{RenderFlags, ReportFlags};
 use super::progress::Progress;
 use super::stage::Stage;
-use super::{launcher, resume, say, summary};
+use super::{binding, launcher, resume, say, summary};
 use crate::error::{Error, Result};
 use crate::film::{Outputs, check_writable};
 use crate::master::{self, Job, Notice, Outcome};
@@ -105,7 +105,9 @@ pub(super) fn lead(
     let mut progress =
         Progress::new(&flags.reports, job.deadline.map(|deadline| (started, deadline)));
     let mut advice = cluster.as_ref().and_then(|cluster| cluster.binding_advice.clone());
-    advice.take_if(|_| bvh.end - load.start > 1.0).inspect(|advice| progress.warn(advice));
+    advice
+        .take_if(|_| bvh.end - load.start > 1.0 && binding::has_one_core())
+        .inspect(|advice| progress.warn(advice));
     let is_heavy = flags.device.threads != Some(1)
         && settings.area().pixel_count() * u64::from(settings.spp) > 1 << 22;
     let mut outcome = master::run(&job, checkpoint, post, &mut |notice| match notice {

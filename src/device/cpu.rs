@@ -1,8 +1,10 @@
 //! Renders on the processor's cores.
 
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::Pulse;
+use super::{DeviceSpec, Pulse};
 use crate::compile::CompiledScene;
 use crate::kernel::{Kernels, Tally};
 use crate::protocol::{Batch, Block};
@@ -11,6 +13,13 @@ pub(super) fn name() -> String {
     let about = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let name = about.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
     name.map(|name| name.1.trim()).filter(|&name| name != "unknown").unwrap_or("CPU").into()
+}
+
+pub(super) fn threads(spec: &DeviceSpec) -> Result<ThreadPool, ThreadPoolBuildError> {
+    let mut processors = CpuSet::new();
+    spec.processors.iter().for_each(|&processor| processors.set(processor));
+    let pool = ThreadPoolBuilder::new().num_threads(spec.threads as usize);
+    pool.start_handler(move |_| _ = sched_setaffinity(None, &processors)).build()
 }
 
 /// Adds the samples of the batch's `pixel` to `sums`.

@@ -37,6 +37,8 @@ pub(crate) struct DeviceSpec {
     /// Taken modulo the number of visible GPUs.
     pub gpu: u32,
     pub threads: u32,
+    /// Those that rendering on the CPU keeps to.
+    pub processors: Vec<usize>,
     /// Loading NVRTC only to name it takes time.
     pub names_nvrtc: bool,
     /// Faults to rehearse, each with its chance.

@@ -106,10 +106,7 @@ impl Server<'_> {
         })));
 
         let Ok(Request::Load(path)) = self.requests.recv() else { return Ok(()) };
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(spec.threads as usize)
-            .build()
-            .map_err(hopeless)?;
+        let pool = cpu::threads(&spec).map_err(hopeless)?;
         let scene = pool
             .install(|| CompiledScene::from_bytes(SharedBytes::open(&path)?))
             .map_err(hopeless)?;

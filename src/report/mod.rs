@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::film::write_atomically;
 pub(crate) use costs::TileCosts;
-pub(crate) use process::{allowed_cores, peak_memory_bytes};
+pub(crate) use process::{allowed_cores, allowed_processors, cores_of, peak_memory_bytes};
 pub(crate) use tile_map::check_tile_map;
 pub(crate) use timeline::{LeaseRecord, Span, TaskRecord, Timeline, WriteRecord};
 
@@ -118,7 +118,7 @@ pub(crate) struct WorkerReport {
     pub driver: Option<String>,
     /// Threads that render on the CPU; 0 for a GPU.
     pub threads: u32,
-    /// The physical cores that the rank may run on: see [`allowed_cores`].
+    /// The physical cores that the rank was started on, each by its lowest logical processor.
     pub cores: Vec<u32>,
     pub init_attempts: u32,
     pub init_seconds: f64,

@@ -5,16 +5,24 @@ use std::fs::read_to_string;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-/// The physical cores that this thread may run on, each by its lowest logical processor.
-pub(crate) fn allowed_cores() -> Vec<u32> {
+/// The logical processors that this thread may run on.
+pub(crate) fn allowed_processors() -> Vec<usize> {
     let allowed = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect()
+}
+
+pub(crate) fn allowed_cores() -> Vec<u32> {
+    cores_of(&allowed_processors())
+}
+
+/// The physical cores that have these processors, each by its lowest one.
+pub(crate) fn cores_of(processors: &[usize]) -> Vec<u32> {
     let core = |cpu: usize| {
         let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
         let siblings = read_to_string(path).unwrap_or_default();
         siblings.split([',', '-', '\n']).next().and_then(|id| id.parse().ok()).unwrap_or(cpu as u32)
     };
-    let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
-    cpus.map(core).collect::<BTreeSet<_>>().into_iter().collect()
+    processors.iter().copied().map(core).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The most memory that this process has had resident; 0 if the system does not tell.

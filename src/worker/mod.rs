@@ -15,7 +15,7 @@ use crossbeam_channel::{Receiver, never, select};
 use crate::clock::AwakeClock;
 use crate::device::{Backend, DeviceProcess, DeviceSpec, Injection, Reply, Request};
 use crate::protocol::{Batch, Cause, Failure, LeaseId, Note, Order, Remedy, WorkerId};
-use crate::report::allowed_cores;
+use crate::report::cores_of;
 use crate::transport::Post;
 use audit::Auditor;
 
@@ -30,6 +30,8 @@ pub(crate) struct WorkerOptions {
     /// The worker's place among those of its host, which chooses its GPU.
     pub gpu: u32,
     pub threads: u32,
+    /// Those that a device on the CPU keeps to.
+    pub processors: Vec<usize>,
     /// `raytrace`. Without it, devices run in this process.
     pub executable: Option<PathBuf>,
     pub init_seconds: f64,
@@ -64,7 +66,11 @@ pub(crate) fn spawn<'scope>(
     let host = rustix::system::uname().nodename().to_string_lossy().into();
     post.tell_master(
         id,
-        Note::Hello { host, cores: allowed_cores(), mpi_library: options.mpi_library.clone() },
+        Note::Hello {
+            host,
+            cores: cores_of(&options.processors),
+            mpi_library: options.mpi_library.clone(),
+        },
     );
     let injections = options
         .injections
@@ -74,6 +80,7 @@ pub(crate) fn spawn<'scope>(
         backend: options.backend,
         gpu: options.gpu,
         threads: options.threads,
+        processors: options.processors.clone(),
         names_nvrtc: options.names_nvrtc,
         mishaps: injections.map(|injection| (injection.mishap, injection.chance)).collect(),
     };

@@ -191,6 +191,27 @@ fn ranks_of_different_versions_are_refused() {
 }
 
 #[test]
+fn default_binding_holds_only_the_rendering_and_is_explained() {
+    if !is_open_mpi() || std::thread::available_parallelism().unwrap().get() < 2 {
+        return eprintln!("skipped: it needs Open MPI and two cores");
+    }
+    let folder = Folder::new();
+    let heavy = format!(
+        "{} --size 256x256 --spp 65 --max-bounces 0 --report report.json",
+        scene("cornell.obj")
+    );
+    for (flags, is_loosened) in [("", true), ("--bind-to core", false)] {
+        let ran = start(&mut folder.launcher(1, &format!("{flags} '{RAYTRACE}' {heavy}")))
+            .finish()
+            .succeeded();
+        assert_eq!(ran.stderr.matches("--bind-to none").count(), 1, "{ran:?}");
+        let report = folder.json("report.json");
+        assert_eq!(report["workers"][0]["cores"].as_array().unwrap().len(), 1);
+        assert_eq!(report["master"]["cores"] != 1, is_loosened);
+    }
+}
+
+#[test]
 fn doctor_flags_the_slow_and_the_failed() {
     let ran = Folder::new()
         .run_on(3, "doctor --threads 1 --inject slow@1 --inject init-fail@2 --init-timeout 0.5")
