@@ -330,7 +330,8 @@ impl Scheduler {
             && let Some((id, worker)) = self.roster.hungriest()
         {
             let unlent = self.samples_left() - self.ledger.lent as f64;
-            let time_left = self.rules.deadline.map_or(f64::MAX, |deadline| deadline - self.now);
+            let free_at = self.now + worker.backlog_seconds();
+            let time_left = self.rules.deadline.map_or(f64::MAX, |deadline| deadline - free_at);
             let share = (unlent / self.roster.hoped_speed()).min(time_left) / worker.slots as f64;
             let trusted = (4.0 * worker.measured_seconds).clamp(FIRST_LEASE_SECONDS, LEASE_SECONDS);
             let seconds = share.clamp(LAST_LEASE_SECONDS, trusted);

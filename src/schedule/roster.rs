@@ -105,7 +105,9 @@ impl Roster {
             if self.working == 0 {
                 (self.speed, self.measured_speed) = (0.0, 0.0);
             }
-            if is_added && worker.leases.len() < worker.slots {
+            // More work would only wait behind a lease that is late.
+            let is_late = worker.leases.iter().any(|lease| lease.is_recalled);
+            if is_added && worker.leases.len() < worker.slots && !is_late {
                 self.hungry.insert((worker.leases.len(), id));
             } else {
                 self.hungry.remove(&(worker.leases.len(), id));
