@@ -265,7 +265,8 @@ fn cut<const N: usize>(
     let mut left = partition(&mut slots[..count], |piece| is_left(piece.bounds.get().max));
     let crossing = partition(&mut slots[left..count], |piece| is_left(piece.bounds.get().min));
     let (mut counts, mut end) = (counts.map(|count| count as f32), count);
-    for index in left..left + crossing {
+    let undecided = left..left + crossing;
+    for index in undecided {
         let (piece, areas) = (slots[index], sides.map(Bounds::half_area));
         let bounds = piece.bounds.get();
         let parts = clip(triangles.corners(piece.id), bounds, axis, planes.plane(axis, slice));

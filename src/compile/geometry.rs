@@ -39,9 +39,9 @@ impl<'a> Geometry<'a> {
 
     pub fn features(&self) -> u32 {
         let features = self.meshes.iter().zip(&self.material_words).map(|(mesh, word)| {
-            u32::from(!mesh.normals.is_empty()) * layout::FEATURE_NORMALS
-                | u32::from(!mesh.colors.is_empty()) * layout::FEATURE_COLORS
-                | u32::from(word & TRIANGLE_HAS_ALPHA != 0) * layout::FEATURE_ALPHA
+            (u32::from(!mesh.normals.is_empty()) * layout::FEATURE_NORMALS)
+                | (u32::from(!mesh.colors.is_empty()) * layout::FEATURE_COLORS)
+                | (u32::from(word & TRIANGLE_HAS_ALPHA != 0) * layout::FEATURE_ALPHA)
         });
         features.fold(0, |all, some| all | some)
     }

@@ -122,7 +122,9 @@ impl Post {
     }
 
     fn ask_pump(&self, errand: Errand) {
-        _ = self.errands.as_ref().map(|errands| errands.send(errand));
+        if let Some(errands) = &self.errands {
+            _ = errands.send(errand);
+        }
     }
 
     /// A worker's orders, which end when it is dismissed. Nothing if that has happened.

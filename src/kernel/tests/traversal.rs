@@ -27,8 +27,11 @@ fn compare(triangles: &[[Vec3; 3]]) -> Vec<u32> {
         let aims =
             [a, a.lerp(b, random.number()), a.lerp(b, random.number()).lerp(c, random.number())];
         let target = aims[index % 3] / scene.header().unit_length;
-        let offset =
-            if index % 7 == 0 { Vec3::AXES[index / 7 % 3] } else { random.in_unit_cube() - 0.5 };
+        let offset = if index.is_multiple_of(7) {
+            Vec3::AXES[index / 7 % 3]
+        } else {
+            random.in_unit_cube() - 0.5
+        };
         let question = Question {
             origin: target + offset,
             direction: -offset.normalize(),
