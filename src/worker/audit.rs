@@ -8,10 +8,13 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use crate::compile::CompiledScene;
 use crate::device::cpu::render_pixel;
 use crate::protocol::{Batch, Block, Cause, Failure, Remedy};
+use crate::tile::Tile;
 
-/// One core keeps up with a GPU at this rate.
-const PIXELS_PER_CHECK: u32 = 8192;
-const CHECKS: std::ops::RangeInclusive<u32> = 2..=32;
+/// The CPU takes one sample for this many of the device's, at which one core keeps up with a GPU.
+const SAMPLES_PER_CHECK: u32 = 1 << 14;
+const PIXELS: std::ops::RangeInclusive<usize> = 2..=32;
+/// A pixel with no more samples than this is always checked whole.
+const FEW_SAMPLES: u32 = 64;
 
 /// Renders pixels on a thread of its own, while the device renders all.
 pub(super) struct Auditor {
@@ -24,6 +27,8 @@ type Known = Vec<(u32, Vec<u64>)>;
 /// What a batch's result must agree with.
 pub(super) struct Expectation {
     sum_count: usize,
+    /// Without those of the pixels that were added to be checked.
+    wanted_sums: usize,
     known: Receiver<Known>,
 }
 
@@ -48,15 +53,30 @@ impl Auditor {
         self.expect(batch, (0..batch.pixel_count).collect())
     }
 
-    pub fn random_pixels(&self, batch: &Batch) -> Expectation {
-        let count = (batch.pixel_count / PIXELS_PER_CHECK).clamp(*CHECKS.start(), *CHECKS.end());
-        self.expect(batch, (0..count).map(|_| fastrand::u32(..batch.pixel_count)).collect())
+    /// A pixel whose samples would keep the CPU longer than the batch keeps the device is added to
+    /// the batch once more with few of them, and checked in that form.
+    pub fn random_pixels(&self, batch: &mut Batch) -> Expectation {
+        let (wanted_sums, pixel_count) = (batch.sum_count(), batch.pixel_count);
+        let (mut budget, mut pixels) = (batch.path_count / SAMPLES_PER_CHECK, Vec::new());
+        while pixels.len() < *PIXELS.start() || budget > 0 && pixels.len() < *PIXELS.end() {
+            let mut pixel = fastrand::u32(..pixel_count);
+            let (&patch, index) = batch.locate(pixel);
+            if patch.sample_count > budget.max(FEW_SAMPLES) {
+                let (x, y) = (patch.x + index % patch.width, patch.y + index / patch.width);
+                pixel = batch.pixel_count;
+                let samples = patch.first_sample..patch.first_sample + FEW_SAMPLES;
+                batch.push(patch.view, Tile { x, y, width: 1, height: 1 }, samples);
+            }
+            budget = budget.saturating_sub(batch.locate(pixel).0.sample_count);
+            pixels.push(pixel);
+        }
+        Expectation { wanted_sums, ..self.expect(batch, pixels) }
     }
 
     fn expect(&self, batch: &Batch, pixels: Vec<u32>) -> Expectation {
         let (answer, known) = bounded(1);
         self.cases.send((batch.clone(), pixels, answer)).expect("the auditor outlives its cases");
-        Expectation { sum_count: batch.sum_count(), known }
+        Expectation { sum_count: batch.sum_count(), wanted_sums: batch.sum_count(), known }
     }
 }
 
@@ -72,6 +92,7 @@ impl Expectation {
         } else if !known.iter().all(|pixel| is_right(pixel, &block.sums)) {
             "the device returned pixels that differ from the CPU's"
         } else {
+            block.sums.truncate(self.wanted_sums);
             return Ok(());
         };
         Err(Failure::new(Cause::WrongAnswer, Remedy::None, fault))

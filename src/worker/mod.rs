@@ -196,8 +196,8 @@ impl Worker<'_> {
             }
             match wake {
                 Wake::Restart => return Ok(()),
-                Wake::Lease(id, batch) => {
-                    expectations.insert(id, auditor.random_pixels(&batch));
+                Wake::Lease(id, mut batch) => {
+                    expectations.insert(id, auditor.random_pixels(&mut batch));
                     device.send(Request::Render(Some(id), batch));
                 }
                 Wake::Reply(Reply::Rendered { lease: Some(lease), seconds, mut block }) => {

@@ -151,7 +151,10 @@ fn gpu_that_miscounts_fails_the_probe() {
 #[test]
 fn single_node_opens_every_gpu_once() {
     let folder = Folder::new();
-    let arguments = format!("{} --size 128x128 --spp 32 --report r.json", scene("cornell.obj"));
+    let arguments = format!(
+        "{} --size 128x128 --spp 16 --hang-timeout 300 --report r.json",
+        scene("cornell.obj")
+    );
     with_stand_in(&folder, folder.on_ranks(0, &arguments), &[("STAND_IN_GPUS", "4")]).succeeded();
     assert_eq!(gpus_opened(&folder), [0, 1, 2, 3]);
     assert_eq!(folder.json("r.json")["workers"].as_array().unwrap().len(), 4);
@@ -192,7 +195,8 @@ mod under_mpi {
     #[test]
     fn four_ranks_open_four_gpus_and_nothing_else() {
         let folder = Folder::new();
-        let arguments = format!("{} --size 192x192 --spp 32", scene("cornell.obj"));
+        let arguments =
+            format!("{} --size 128x128 --spp 16 --hang-timeout 300", scene("cornell.obj"));
         let ran = with_stand_in(&folder, folder.on_ranks(4, &arguments), &[("STAND_IN_GPUS", "4")])
             .succeeded();
         assert_eq!(gpus_opened(&folder), [0, 1, 2, 3]);
@@ -216,7 +220,8 @@ mod under_mpi {
     #[test]
     fn more_ranks_than_gpus_share_with_a_warning() {
         let folder = Folder::new();
-        let arguments = format!("{} --size 192x192 --spp 32", scene("cornell.obj"));
+        let arguments =
+            format!("{} --size 128x128 --spp 16 --hang-timeout 300", scene("cornell.obj"));
         let ran = with_stand_in(&folder, folder.on_ranks(3, &arguments), &[("STAND_IN_GPUS", "2")])
             .succeeded();
         assert_eq!(gpus_opened(&folder), [0, 0, 1]);
