@@ -46,7 +46,7 @@ class Checks:
     def render(
         self, flags: str, ranks: int = 0, meddle: Callable[[int], None] | None = None
     ) -> Run:
-        """`meddle` gets the launcher's process id after the first result. Failing gives no image."""
+        """`meddle` gets the launcher's pid after the first result. No image on failure."""
         launcher = self.options.launcher.replace("{n}", str(ranks)) if ranks else ""
         with TemporaryDirectory() as scratch:
             image, report = Path(scratch, "image.exr"), Path(scratch, "report.json")
