@@ -89,18 +89,23 @@ class Bench:
         tiles = quoted(self.out / "gpu-costs.json")
         self.on_gpu("4k", f"{self.size(3840, 2160)} --spp {spp // 8} --tile-map {tiles}")
         # The short render is one GPU's share of an 8K still on 256, and the long one four shares.
-        long = self.on_gpu("long", f"{self.size(960, 540)} --spp {spp}")
-        shorts = [self.on_gpu(f"short-{i}", f"{self.size(480, 270)} --spp {spp}") for i in range(3)]
-        short = sorted(shorts, key=lambda report: report["render_seconds"])[1]
-        share = short["samples"] / long["samples"]
-        seconds = short["render_seconds"] - share * long["render_seconds"]
-        leases = short["master"]["results"] - share * long["master"]["results"]
-        figures = {"lease_microseconds": max(0, seconds / leases * 1e6)}
-        figures |= {
-            "short_seconds": short["render_seconds"],
-            "long_seconds": long["render_seconds"],
-        }
-        self.record("costs", figures)
+        self.on_gpu("long", f"{self.size(960, 540)} --spp {spp}")
+        for repeat in range(3):
+            self.on_gpu(f"short-{repeat}", f"{self.size(480, 270)} --spp {spp}")
+
+    def lease_seconds(self) -> float:
+        """The device time that a short render needs beyond a long one's, for each further lease."""
+        names = ["long", "short-0", "short-1", "short-2"]
+        long, *shorts = (read(self.out / f"{name}.json") for name in names)
+        short = sorted(shorts, key=lambda report: report["workers"][0]["busy_seconds"])[1]
+        busy, leases = (
+            short["workers"][0][field]
+            - long["workers"][0][field] * short["samples"] / long["samples"]
+            for field in ("busy_seconds", "leases")
+        )
+        share = short["workers"][0]["busy_seconds"] / short["render_seconds"]
+        self.record("costs", {"lease_seconds": busy / leases, "short_busy_share": share})
+        return float(max(0, busy / leases))
 
     def turntable(self) -> None:
         flags = f"{self.size(1920, 1080)} --spp 32 --turntable 120"
@@ -210,8 +215,8 @@ class Bench:
                 on_ranks("quarter", cores // 4, spp)
                 assemble("quarter")
 
-    def simulated(self, costs: str, flags: str, out: Path) -> Any:
-        """Returns the point of the most ranks."""
+    def simulated(self, costs: str, flags: str, out: Path, flood: str = "frames-80") -> Any:
+        """Returns the points. The MPI thread takes as long for a byte as it did in `flood`."""
 
         def seconds_each(name: str, unit: str) -> tuple[float, float]:
             master = read(self.out / f"{name}.json")["master"]
@@ -220,34 +225,40 @@ class Bench:
         message = seconds_each("small-results", "results")
         byte = seconds_each("frames-80", "bytes_received")
         fresh_byte = max(0, seconds_each("fresh-memory", "bytes_received")[0] - byte[0])
+        master = read(self.out / f"{flood}.json")["master"]
+        on_bytes = max(0, master["receive_seconds"] - message[0] * master["results"])
+        byte = (on_bytes / master["bytes_received"], byte[1])
         model = (
             f"--message-cost {message[0] * 1e6},{message[1] * 1e6} "
             f"--byte-cost {byte[0] * 1e9},{byte[1] * 1e9} --fresh-byte-cost {fresh_byte * 1e9}"
         )
         self.call(
-            f"scale --simulate {quoted(self.out / costs)} {model} {flags} --out {quoted(out)}"
+            f"scale --simulate {quoted(self.out / costs)} {model} {flags} --out {quoted(out)}",
+            seconds=600,
         )
-        return read(out / "study.json")["points"][-1]
+        return read(out / "study.json")["points"]
 
     def simulate(self) -> None:
         errors = {}
         for name, run in list(self.results.items()):
             if "side_by_side" in run:
                 flags = f"--ranks {run['ranks']} --spp {run['spp']}"
-                point = self.simulated(f"{name}-costs.json", flags, self.scratch)
+                [point] = self.simulated(f"{name}-costs.json", flags, self.scratch)
                 errors[name] = point["render"]["median_seconds"] / run["seconds"] - 1
         self.record("prediction-errors", errors)
-        lease = f"--lease-cost {self.results['costs']['lease_microseconds']}"
+        lease = f"--lease-cost {self.lease_seconds() * 1e6}"
         spp = f"--spp {4096 // self.options.shrink**2}"
-        for name, ranks, flags in [
-            ("still", "1,16,64,256", "--size 7680x4320"),
-            ("sequence", "1,256,1024", f"{self.size(3840, 2160)} --turntable 600"),
+        sequence = f"{self.size(3840, 2160)} --turntable 600"
+        for name, ranks, flags, flood in [
+            ("still", "1,4,16,64,128,256,512", "--size 7680x4320", "frames-80"),
+            ("sequence", "1,512,1024", sequence, "frames-80"),
+            ("sequence-usual", "1,1024", sequence, "usual-results"),
         ]:
             for suffix, slow in [("", ""), ("-slow", "--slow-worker 0.333")]:
                 every = f"--ranks {ranks} {flags} {spp} {lease} {slow}"
-                point = self.simulated("gpu-costs.json", every, self.out / f"{name}{suffix}")
-                kept = {key: point[key] for key in ("master_load", "master_bytes_per_second")}
-                self.record(f"simulated-{name}{suffix}", kept | point["end_to_end"])
+                points = self.simulated("gpu-costs.json", every, self.out / (name + suffix), flood)
+                figures = {point["ranks"]: point["end_to_end"]["efficiency"] for point in points}
+                self.record(f"simulated-{name}{suffix}", figures)
 
 
 def main() -> int:
