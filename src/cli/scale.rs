@@ -83,13 +83,13 @@ struct ModelFlags {
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(3..=4096))]
     master_cores: u32,
     /// Microseconds for each message: of the master's MPI thread, and of its loop
-    #[arg(long, value_name = "US,US", default_value = "20,20", value_parser = both_within(1e4))]
+    #[arg(long, value_name = "US,US", default_value = "11,21", value_parser = both_within(1e4))]
     message_cost: [f64; 2],
     /// Nanoseconds for each byte of a result, likewise
-    #[arg(long, value_name = "NS,NS", default_value = "0.25,0.05", value_parser = both_within(1e3))]
+    #[arg(long, value_name = "NS,NS", default_value = "0.53,0.11", value_parser = both_within(1e3))]
     byte_cost: [f64; 2],
     /// Further nanoseconds for a byte in memory that the master has not used before
-    #[arg(long, value_name = "NS", default_value_t = 0.5, value_parser = within(0.0, 1e3))]
+    #[arg(long, value_name = "NS", default_value_t = 0.53, value_parser = within(0.0, 1e3))]
     fresh_byte_cost: f64,
     /// Microseconds that a device loses with each lease
     #[arg(long, value_name = "US", default_value_t = 0.0, value_parser = within(0.0, 1e5))]
