@@ -36,14 +36,16 @@ impl Fingerprint {
         let digest = |bytes: &[u8]| format!("{:016x}", xxh3_64(bytes));
         let mut contents = Vec::new();
         // A pipe has been read already.
-        for path in files.iter().filter(|path| path.is_file()) {
+        let mut files: Vec<_> = files.iter().filter(|path| path.is_file()).collect();
+        // By name, since the order of reading may change with the release.
+        files.sort_by_key(|path| (path.extension(), path.file_name()));
+        for path in files {
             let mut hasher = Xxh3::new();
             let read = std::fs::File::open(path)
                 .and_then(|mut file| std::io::copy(&mut file, &mut hasher));
             read.map_err(|error| Error::in_file(path, error))?;
             contents.push(hasher.digest());
         }
-        contents.sort_unstable();
         let Settings { size: [width, height], seed, max_bounces, filter, strategy, clamp, .. } =
             *settings;
         let (area, Layers { alpha, albedo, normal, depth, object_id }) =

@@ -149,7 +149,10 @@ impl Study {
                 |value: fn(&Report) -> f64| median(runs.iter().map(|run| value(&run.report)));
             let shared: BTreeSet<_> =
                 runs.iter().flat_map(|run| sharing::find(&run.report)).collect();
-            let troubled = runs.iter().filter(|run| !run.report.faults.is_empty()).count();
+            let troubled = runs
+                .iter()
+                .filter(|run| run.report.faults.iter().any(|fault| fault.kind != "straggler"))
+                .count();
             let faults = (troubled > 0).then(|| format!("{troubled} of the runs survived faults"));
             let remarks = shared.iter().chain(&faults);
             warnings.extend(remarks.map(|remark| format!("at -n {}, {remark}", report.ranks)));

@@ -1,6 +1,7 @@
 //! Dresses and lights a loaded scene as the flags ask.
 
 use glam::{DVec3, Vec3};
+use serde_json::json;
 
 use super::flags::SetFlags;
 use super::values::Env;
@@ -54,13 +55,39 @@ impl SetFlags {
         Ok(Some(Environment::new(sky)))
     }
 
-    /// Everything that these flags change, whatever the files are called.
+    /// Everything that these flags change, whatever the files are called. Checkpoints hold a hash
+    /// of it, so it names only the flags that are given, and its wording must not change.
     pub fn describe(&self, up: DVec3) -> String {
-        let mut flags = self.clone();
-        if let Some(Env::File(path)) = &mut flags.env {
-            path.clear();
-        }
-        flags.floor = flags.floor.filter(|&floor| floor);
-        format!("up {up}, {flags:?}")
+        let Self {
+            env,
+            env_rotation,
+            env_strength,
+            sun,
+            sun_strength,
+            sun_diameter,
+            floor,
+            color,
+            material,
+        } = self;
+        let env = env.as_ref().map(|env| match env {
+            Env::None => json!("none"),
+            Env::Studio => json!("studio"),
+            Env::Color(color) => json!(color),
+            Env::File(_) => json!("file"),
+        });
+        let flags = [
+            ("up", json!(up)),
+            ("env", json!(env)),
+            ("env-rotation", json!(env_rotation)),
+            ("env-strength", json!(env_strength)),
+            ("sun", json!(sun)),
+            ("sun-strength", json!(sun_strength.map(|color| color.0))),
+            ("sun-diameter", json!(sun_diameter)),
+            ("floor", json!(floor.filter(|&floor| floor))),
+            ("color", json!(color)),
+            ("material", json!(material.as_ref().map(|material| &material.name))),
+        ];
+        let given = flags.iter().filter(|(_, value)| !value.is_null());
+        given.map(|(name, value)| format!("{name}={value} ")).collect()
     }
 }

@@ -143,6 +143,7 @@ fn the_description_changes_with_the_picture_and_not_with_the_film() {
     let lines = ["", "--floor", "--env 1", "--env-rotation 9", "--color 1,0,0", "--material gold"];
     let all = lines.map(|line| folder.stage(line).description);
     assert_eq!(std::collections::BTreeSet::from(all.clone()).len(), lines.len());
+    assert_eq!(all[5], "up=[0.0,1.0,0.0] material=\"gold\" ");
     assert_eq!(folder.stage("--exposure 2 -o @/b.jpg --floor=false").description, all[0]);
 }
 
