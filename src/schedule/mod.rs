@@ -401,6 +401,7 @@ impl Scheduler {
         Outlook {
             target,
             spp: self.rules.spp,
+            pixels: self.rules.grid.area.pixel_count(),
             sample_seconds: speed.map(|speed| self.rules.grid.area.pixel_count() as f64 / speed),
             pass_seconds: self.rules.pass_seconds,
             spare_seconds: self.rules.deadline.map(|deadline| deadline - self.now - seconds_out),

@@ -5,11 +5,14 @@
 const GROWTH: u32 = 4;
 /// Time that is not worth another pass.
 const LAST_SECONDS: f64 = 0.03;
+/// However few its samples, a pass sends every pixel to the master, which takes about a fifth of this.
+const LAST_SECONDS_PER_PIXEL: f64 = 1e-7;
 
 pub(super) struct Outlook {
     /// Samples per pixel that the frame has been given, and that it may have.
     pub target: u32,
     pub spp: u32,
+    pub pixels: u64,
     /// Seconds that one sample of every pixel takes; nothing before any is measured.
     pub sample_seconds: Option<f64>,
     /// The longest that a pass should take.
@@ -48,7 +51,7 @@ pub(super) fn next(outlook: &Outlook) -> Next {
         // so it ends in time even if the devices slow to half their speed.
         let spent = f64::from(target) * sample_seconds;
         let allowed = match later_frames {
-            0 if spare < LAST_SECONDS => 0.0,
+            0 if spare < LAST_SECONDS + LAST_SECONDS_PER_PIXEL * outlook.pixels as f64 => 0.0,
             0 => spare / 2.0,
             _ => (spare + spent) / f64::from(later_frames + 1) - spent,
         };
@@ -58,5 +61,26 @@ pub(super) fn next(outlook: &Outlook) -> Next {
         0 if later_frames == 0 && outlook.is_work_out => Next::Wait,
         0 => Next::Finish,
         more => Next::PassTo(spp.min(target + more)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_pass_is_begun_whose_pixels_could_not_be_sent_in_time() {
+        let with_spare = |seconds| Outlook {
+            target: 500,
+            spp: 1000,
+            pixels: 1920 * 1080,
+            sample_seconds: Some(0.005),
+            pass_seconds: None,
+            spare_seconds: Some(seconds),
+            later_frames: 0,
+            is_work_out: false,
+        };
+        assert_eq!(next(&with_spare(1.0)), Next::PassTo(600));
+        assert_eq!(next(&with_spare(0.1)), Next::Finish);
     }
 }
