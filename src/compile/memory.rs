@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapMut};
@@ -27,6 +28,11 @@ impl SharedBytesMut {
         // SAFETY: nobody else has the file yet.
         let map = unsafe { MmapMut::map_mut(&file) }.map_err(failed)?;
         Ok(Self { file, map })
+    }
+
+    /// Faster than a copy into the map, which would take a fault for each page.
+    pub fn write_at(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
+        self.file.write_all_at(bytes, start as u64).map_err(failed)
     }
 
     pub fn finish(self) -> Result<SharedBytes> {

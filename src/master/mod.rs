@@ -281,7 +281,8 @@ impl Master<'_, '_> {
         }
     }
 
-    fn on_letter(&mut self, Letter { from: worker, arrived_at, note }: Letter) {
+    fn on_letter(&mut self, letter: Letter) {
+        let (worker, arrived_at, note) = (letter.from, letter.arrived_at, letter.open());
         if matches!(note, Note::Heartbeat) && !self.books.knows(worker) || self.is_dismissed {
             return;
         }

@@ -1,4 +1,5 @@
-//! Messages as words: the payload, untouched, then the rest, its length and a checksum.
+//! Messages as words: the payload, untouched, then the head, the payload's checksum and length, and
+//! a checksum of those three.
 
 use std::io::{self, Read, Write};
 
@@ -12,33 +13,53 @@ pub(crate) trait Message: Serialize + DeserializeOwned {
     fn payload(&mut self) -> Option<&mut Vec<u64>>;
 }
 
-pub(crate) fn seal(mut message: impl Message) -> Vec<u64> {
+/// The checksum that a payload had when it was sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Seal(u64);
+
+impl Seal {
+    fn of(words: &[u64]) -> Self {
+        Self(xxh3_64(cast_slice(words)))
+    }
+
+    pub fn fits(self, payload: &[u64]) -> bool {
+        self == Self::of(payload)
+    }
+}
+
+pub(crate) fn pack(mut message: impl Message) -> Vec<u64> {
     let mut words = message.payload().map(std::mem::take).unwrap_or_default();
     let head = postcard::to_stdvec(&message).expect("every message has a known length");
-    let (start, length) = (words.len(), head.len().div_ceil(8));
-    words.reserve_exact(length + 2);
+    let (start, length, seal) = (words.len(), head.len().div_ceil(8), Seal::of(&words));
+    words.reserve_exact(length + 3);
     words.resize(start + length, 0);
     cast_slice_mut(&mut words[start..])[..head.len()].copy_from_slice(&head);
-    words.push(length as u64);
-    words.push(xxh3_64(cast_slice(&words)));
+    words.extend([seal.0, start as u64]);
+    words.push(Seal::of(&words[start..]).0);
     words
 }
 
-/// Nothing if the words were changed on the way.
-pub(crate) fn unseal<M: Message>(mut words: Vec<u64>) -> Option<M> {
-    words.pop().filter(|&checksum| checksum == xxh3_64(cast_slice(&words)))?;
-    let length = words.pop()? as usize;
-    let start = words.len().checked_sub(length)?;
-    let mut message: M = postcard::from_bytes(cast_slice(&words[start..])).ok()?;
+/// Nothing if the head was changed on the way. The payload is not read: whoever uses it must first
+/// see that the seal fits.
+pub(crate) fn unpack<M: Message>(mut words: Vec<u64>) -> Option<(M, Seal)> {
+    let (head_seal, start) = (Seal(words.pop()?), *words.last()? as usize);
+    let rest = words.get(start..).filter(|rest| head_seal.fits(rest))?;
+    let (head, &[seal, _]) = rest.split_last_chunk()?;
+    let mut message: M = postcard::from_bytes(cast_slice(head)).ok()?;
     words.truncate(start);
     if let Some(payload) = message.payload() {
         *payload = words;
     }
-    Some(message)
+    Some((message, Seal(seal)))
+}
+
+fn unpack_whole<M: Message>(words: Vec<u64>) -> Option<M> {
+    let (mut message, seal) = unpack::<M>(words)?;
+    message.payload().is_none_or(|payload| seal.fits(payload)).then_some(message)
 }
 
 pub(crate) fn send(mut stream: impl Write, message: impl Message) -> io::Result<()> {
-    let words = seal(message);
+    let words = pack(message);
     stream.write_all(&words.len().to_le_bytes())?;
     stream.write_all(cast_slice(&words))
 }
@@ -49,7 +70,7 @@ pub(crate) fn receive<M: Message>(mut stream: impl Read) -> io::Result<M> {
     let words = bytemuck::allocation::try_zeroed_vec(usize::from_le_bytes(length));
     let mut words = words.map_err(|()| io::ErrorKind::InvalidData)?;
     stream.read_exact(cast_slice_mut::<u64, u8>(&mut words))?;
-    unseal(words).ok_or(io::ErrorKind::InvalidData.into())
+    unpack_whole(words).ok_or(io::ErrorKind::InvalidData.into())
 }
 
 #[cfg(test)]
@@ -68,14 +89,14 @@ mod tests {
     #[test]
     fn any_changed_missing_or_zeroed_word_is_noticed() {
         let message = Sample("three tiles".into(), vec![1, 2, u64::MAX]);
-        let words = seal(message.clone());
-        assert_eq!(unseal(words.clone()), Some(message));
+        let words = pack(message.clone());
+        assert_eq!(unpack_whole(words.clone()), Some(message));
         for index in 0..words.len() {
             let mut changed = words.clone();
             changed[index] ^= 1 << 40;
-            assert_eq!(unseal::<Sample>(changed), None);
-            assert_eq!(unseal::<Sample>(words[..index].to_vec()), None);
-            assert_eq!(unseal::<Sample>(vec![0; index]), None);
+            assert_eq!(unpack_whole::<Sample>(changed), None);
+            assert_eq!(unpack_whole::<Sample>(words[..index].to_vec()), None);
+            assert_eq!(unpack_whole::<Sample>(vec![0; index]), None);
         }
     }
 }

@@ -231,7 +231,8 @@ impl Cluster<'_> {
         }
         if let Some(lease) = ended {
             // The device process and then its rank handle the bytes much as the master will.
-            let handling = 2.0 * lease.result_bytes as f64 * self.simulation.model.per_byte[0];
+            let per_byte: f64 = self.simulation.model.per_byte.iter().sum();
+            let handling = 2.0 * lease.result_bytes as f64 * per_byte;
             self.plan(self.now + handling, Happening::ResultLeaves(worker, lease));
         }
     }

@@ -13,7 +13,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::CompiledScene;
-use crate::protocol::{Message, Note, Order, WorkerId};
+use crate::protocol::{Cause, Failure, Message, Note, Order, Remedy, Seal, WorkerId};
 pub(crate) use pump::{NAP_SECONDS, Parting, Pump};
 
 /// What raytrace needs of MPI. Only the gathers and `finalize` may block.
@@ -88,7 +88,27 @@ enum Errand {
 pub(crate) struct Letter {
     pub from: WorkerId,
     pub arrived_at: Instant,
-    pub note: Note,
+    note: Note,
+    /// Of a note from another rank.
+    seal: Option<Seal>,
+}
+
+impl Letter {
+    /// Checks a result's sums. That is left to the master's loop, since the thread that calls MPI
+    /// is the busiest of a large job.
+    pub fn open(self) -> Note {
+        match (&self.note, self.seal) {
+            (Note::Result { block, .. }, Some(seal)) if !seal.fits(&block.sums) => {
+                Note::DeviceLost { failure: changed_on_the_way(), is_last: true }
+            }
+            _ => self.note,
+        }
+    }
+}
+
+fn changed_on_the_way() -> Failure {
+    let message = "a message was changed on its way through MPI; have the network checked";
+    Failure::new(Cause::Checksum, Remedy::None, message)
 }
 
 /// The one place where the threads of a process hand in and pick up messages.
@@ -148,9 +168,13 @@ impl Post {
         }
     }
 
+    fn file(&self, from: WorkerId, note: Note, seal: Option<Seal>) {
+        _ = self.letters.0.send(Letter { from, arrived_at: Instant::now(), note, seal });
+    }
+
     pub fn tell_master(&self, from: WorkerId, note: Note) {
         if self.has_master {
-            _ = self.letters.0.send(Letter { from, arrived_at: Instant::now(), note });
+            self.file(from, note, None);
         } else {
             self.ask_pump(Errand::Send(0, Wire::Note(note)));
         }

@@ -14,6 +14,9 @@ use raytrace::unstable::Network;
 struct Transfer {
     request: ffi::MPI_Request,
     words: Vec<u64>,
+    /// How many words it holds once it has succeeded. Clearing a buffer for them beforehand would
+    /// cost nearly as much as receiving them.
+    length: usize,
 }
 
 impl Transfer {
@@ -21,6 +24,10 @@ impl Transfer {
         let mut flag = 0;
         // SAFETY: the request is live, and its buffer is kept with it.
         let code = unsafe { ffi::MPI_Test(&mut self.request, &mut flag, ffi::RSMPI_STATUS_IGNORE) };
+        if flag != 0 && code == 0 {
+            // SAFETY: it has this length already, or MPI has written as many words.
+            unsafe { self.words.set_len(self.length) };
+        }
         // A failed transfer is over too. The checksum or the heartbeats will tell of it.
         flag != 0 || code != 0
     }
@@ -61,7 +68,7 @@ impl Mpi {
     fn accept(&mut self) {
         loop {
             // SAFETY: the handles and the status are plain data that the calls fill in. The buffer has
-            // the message's length, and is kept with the request.
+            // room for the message, and is kept with the request.
             unsafe {
                 let (mut flag, mut count, mut message, mut status): (c_int, c_int, _, _) = zeroed();
                 let (anyone, world) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_COMM_WORLD);
@@ -71,18 +78,12 @@ impl Mpi {
                     return;
                 }
                 ffi::MPI_Get_count(&status, ffi::RSMPI_UINT64_T, &mut count);
-                let mut transfer = Transfer {
-                    request: ffi::RSMPI_REQUEST_NULL,
-                    words: vec![0; count.max(0) as usize],
-                };
-                let buffer = transfer.words.as_mut_ptr().cast();
-                ffi::MPI_Imrecv(
-                    buffer,
-                    count,
-                    ffi::RSMPI_UINT64_T,
-                    &mut message,
-                    &mut transfer.request,
-                );
+                let (mut request, length) = (ffi::RSMPI_REQUEST_NULL, count.max(0) as usize);
+                let mut words = Vec::<u64>::with_capacity(length);
+                let (buffer, kind) = (words.as_mut_ptr().cast(), ffi::RSMPI_UINT64_T);
+                let code = ffi::MPI_Imrecv(buffer, count, kind, &mut message, &mut request);
+                let transfer =
+                    Transfer { request, words, length: if code == 0 { length } else { 0 } };
                 self.receives.entry(status.MPI_SOURCE as u32).or_default().push_back(transfer);
             }
         }
@@ -106,7 +107,8 @@ impl Network for Mpi {
         let count = c_int::try_from(words.len()).expect("results and chunks are far smaller");
         // SAFETY: the buffer is kept with the request.
         unsafe {
-            let mut transfer = Transfer { request: ffi::RSMPI_REQUEST_NULL, words };
+            let mut transfer =
+                Transfer { request: ffi::RSMPI_REQUEST_NULL, length: words.len(), words };
             let (buffer, kind) = (transfer.words.as_ptr().cast(), ffi::RSMPI_UINT64_T);
             ffi::MPI_Isend(
                 buffer,

@@ -8,9 +8,9 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, unbounded};
 
 use super::relay::Relay;
-use super::{Errand, Network, Post, Wire};
+use super::{Errand, Network, Post, Wire, changed_on_the_way};
 use crate::clock::AwakeClock;
-use crate::protocol::{Cause, Failure, Note, Order, Remedy, WorkerId, seal, unseal};
+use crate::protocol::{Cause, Failure, Note, Order, Remedy, WorkerId, pack, unpack};
 
 /// A blocking receive would spin a core, so the pump sleeps: briefly after something has happened
 /// or while a message is under way, and longer the quieter it has been.
@@ -94,7 +94,7 @@ impl<'a> Pump<'a> {
             }
             if let Some((from, words)) = arrived {
                 self.heard_at[from as usize] = now;
-                if let Err(failure) = self.deliver(from, unseal(words), post, now) {
+                if let Err(failure) = self.deliver(from, words, post, now) {
                     let worker = WorkerId(if self.rank == 0 { from } else { self.rank });
                     post.tell_master(worker, Note::DeviceLost { failure, is_last: true });
                 }
@@ -130,7 +130,7 @@ impl<'a> Pump<'a> {
     fn send(&mut self, to: u32, wire: Wire) {
         self.has_lent |= matches!(wire, Wire::Order(Order::Lease { .. }));
         if self.rank == 0 || !self.present.is_empty() {
-            self.network.send(to, seal(wire));
+            self.network.send(to, pack(wire));
         }
     }
 
@@ -162,14 +162,14 @@ impl<'a> Pump<'a> {
     fn deliver(
         &mut self,
         from: u32,
-        wire: Option<Wire>,
+        words: Vec<u64>,
         post: &Post,
         now: f64,
     ) -> Result<(), Failure> {
         let no_scene =
             |error: crate::Error| Failure::new(Cause::Error, Remedy::None, error.to_string());
-        let message = "a message was changed on its way through MPI; have the network checked";
-        match wire.ok_or_else(|| Failure::new(Cause::Checksum, Remedy::None, message))? {
+        let (wire, seal) = unpack(words).ok_or_else(changed_on_the_way)?;
+        match wire {
             Wire::Bye => _ = self.present.remove(&from),
             Wire::Release { status, is_orderly: true } => {
                 self.parting = Some(Parting::Orderly(status))
@@ -179,13 +179,14 @@ impl<'a> Pump<'a> {
             }
             _ if self.is_dismissed => {}
             Wire::Heartbeat => {}
-            Wire::Note(note) => post.tell_master(WorkerId(from), note),
+            Wire::Note(note) => post.file(WorkerId(from), note, Some(seal)),
             Wire::Order(order @ Order::Start { .. }) => self.held = Some(order),
             Wire::Order(order) => _ = post.hand_over(WorkerId(self.rank), order),
             Wire::Offer { bytes } => {
                 self.relay.on_offer(self.rank, bytes, now).map_err(no_scene)?
             }
             Wire::Fetch { chunk } => self.relay.on_fetch(from, chunk, post),
+            Wire::Chunk { words, .. } if !seal.fits(&words) => return Err(changed_on_the_way()),
             Wire::Chunk { chunk, words } => {
                 self.relay.on_chunk(from, chunk, &words, now, post).map_err(no_scene)?
             }
@@ -230,5 +231,68 @@ impl<'a> Pump<'a> {
         } else {
             Parting::Abrupt(status, self.present.iter().copied().collect())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Block, LeaseId};
+
+    /// Gives rank 0 these messages from rank 1, the last first.
+    struct Script(Vec<Vec<u64>>);
+
+    impl Network for Script {
+        fn rank(&self) -> u32 {
+            0
+        }
+        fn gather(&self, _: u64) -> Vec<u64> {
+            unreachable!()
+        }
+        fn gather_on_host(&self, _: u64) -> Vec<u64> {
+            unreachable!()
+        }
+        fn send(&mut self, _: u32, _: Vec<u64>) {}
+        fn poll(&mut self) -> Option<(u32, Vec<u64>)> {
+            self.0.pop().map(|words| (1, words))
+        }
+        fn is_sending_to(&self, _: u32) -> bool {
+            false
+        }
+        fn is_busy(&self) -> bool {
+            false
+        }
+        fn finalize(&mut self) {}
+        fn abort(&self, _: u8) -> ! {
+            unreachable!()
+        }
+    }
+
+    fn as_the_master_reads(words: Vec<u64>) -> Option<Note> {
+        let mut network = Script(vec![pack(Wire::Bye), words]);
+        let (pump, post) = Pump::new(&mut network, 2, 10.0);
+        post.sign_off(0);
+        assert!(matches!(pump.run(&post, &AtomicBool::new(false)), Parting::Orderly(0)));
+        post.letters().try_iter().find(|letter| letter.from == WorkerId(1)).map(|l| l.open())
+    }
+
+    #[test]
+    fn any_word_changed_between_ranks_retires_the_sender() {
+        let block = Block { sums: vec![1, 2, 3], ..Default::default() };
+        let result = Note::Result { lease: LeaseId(1), device_seconds: 1.0, block: block.clone() };
+        let sent = pack(Wire::Note(result));
+        let read = as_the_master_reads(sent.clone());
+        assert!(matches!(read, Some(Note::Result { block: read, .. }) if read == block));
+        for words in [sent, pack(Wire::Chunk { chunk: 0, words: vec![4, 5] })] {
+            for index in 0..words.len() {
+                let mut changed = words.clone();
+                changed[index] ^= 1;
+                let Some(Note::DeviceLost { failure, is_last }) = as_the_master_reads(changed)
+                else {
+                    panic!("word {index} passed");
+                };
+                assert_eq!((failure.cause, is_last), (Cause::Checksum, true));
+            }
+        }
     }
 }

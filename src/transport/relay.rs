@@ -92,8 +92,7 @@ impl Relay {
         else {
             return Ok(());
         };
-        let bytes: &[u8] = bytemuck::cast_slice(words);
-        download.bytes[chunk as usize * CHUNK_BYTES..][..bytes.len()].copy_from_slice(bytes);
+        download.bytes.write_at(chunk as usize * CHUNK_BYTES, bytemuck::cast_slice(words))?;
         (download.count, download.progressed_at) = (chunk + 1, now);
         // A source that was given up too early has been asked for a whole window too.
         download.source = from;
