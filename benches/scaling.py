@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Takes the measurements of docs/scaling.md on a host with one GPU, in about five minutes.
+"""Takes the measurements of docs/scaling.md on a host with one GPU, in about ten minutes.
 
     scaling.py --out DIR --scene 'room.obj --eye 0,1,3 --target 0,1,0 --max-bounces 8'
 
@@ -8,8 +8,9 @@ DIR/results.json is added to after each measurement, and DIR is packed as DIR.ta
 parts:
   costs      what tiles, leases and images cost on the GPU
   turntable  how busy 120 frames of 1080p at 32 spp keep it
-  master     the master's time for each message and byte, and its memory
+  master     the master's ceiling, its time for each message and byte, and its memory
   cpu        ranks of one thread, against as many separate renders side by side
+  study      `raytrace scale` on such ranks
   simulate   predicts `cpu`, then 256 and 1,024 GPUs; needs only DIR from the other parts
 """
 
@@ -24,13 +25,13 @@ import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from job import Figures
 
-PARTS = ["costs", "turntable", "master", "cpu", "simulate"]
+PARTS = ["costs", "turntable", "master", "cpu", "study", "simulate"]
 RELEASE_BUILD = Path(__file__).resolve().parent.parent / "target/release/raytrace"
 GPU_USE = "nvidia-smi --id=0 --query-gpu=utilization.gpu --format=csv,noheader,nounits -lms 200"
 ONE_THREAD = "--device cpu --threads 1"
@@ -52,11 +53,9 @@ class Bench:
         saved = self.out / "results.json"
         self.results: Figures = read(saved) if saved.exists() else {}
 
-    def elapsed(self) -> float:
-        return time.monotonic() - self.started
-
     def record(self, name: str, figures: Figures) -> None:
-        print(f"{self.elapsed():4.0f} s  {name}: {json.dumps(figures)}", flush=True)
+        elapsed = time.monotonic() - self.started
+        print(f"{elapsed:4.0f} s  {name}: {json.dumps(figures)}", flush=True)
         self.results[name] = figures
         (self.out / "results.json").write_text(json.dumps(self.results, indent=1))
 
@@ -125,138 +124,140 @@ class Bench:
         }
         self.record("turntable", figures)
 
-    def flood(self, name: str, flags: str, share: float = 0.5) -> None:
+    def flood(self, name: str, flags: str, workers: int) -> None:
         """Workers that see only sky send results as fast as they can."""
         scene = self.scratch / "nothing.obj"
         scene.write_text("v 0 99 0\nv 1 99 0\nv 0 99 1\nf 1 2 3\n")
         sky = f"{quoted(scene)} --eye 0,0,1 --target 0,0,0 --env 1,1,1 --filter box --max-bounces 0"
-        launcher = self.launcher(max(2, round(self.options.cores * share)))
-        report = self.render(
-            name, f"{sky} --spp 1 {ONE_THREAD} --dedicated-master {flags}", launcher
-        )
+        every = f"{sky} --spp 1 --threads 1 --dedicated-master {flags}"
+        report = self.render(name, every, self.launcher(workers + 1), 120)
         master, seconds = report["master"], report["render_seconds"]
-        both = master["receive_seconds"] + master["busy_seconds"]
         figures = {
             "results_per_second": master["results"] / seconds,
             "bytes_per_second": master["bytes_received"] / seconds,
             "mpi_thread_load": master["receive_seconds"] / seconds,
             "loop_load": master["busy_seconds"] / seconds,
-            "microseconds_per_result": both / master["results"] * 1e6,
-            "nanoseconds_per_byte": both / master["bytes_received"] * 1e9,
+            "cores_on_images": master["develop_seconds"] / seconds,
             "peak_memory_bytes": master["peak_memory_bytes"],
         }
         self.record(name, figures)
 
     def master(self) -> None:
+        cores, shrink = self.options.cores, self.options.shrink
         # Each frame is one result of 8x8 pixels, and no disk holds it up.
-        frames = 5000 // self.options.shrink
+        frames = 50_000 // shrink**2
         for frame in range(frames):
             (self.scratch / f"null-{frame}.pfm").symlink_to(os.devnull)
-        images = quoted(self.scratch / "null-#.pfm")
-        small = f"--size 8x8 --turntable {frames} -o {images}"
-        # These results are about as large as a GPU's at 4096 spp.
-        usual = f"--size 160x160 --turntable {frames // 2} -o {images}"
-        for name, flags in [("small-results", small), ("usual-results", usual)]:
-            self.flood(name, flags)
-            self.flood(f"{name}-crowded", flags, share=1)
+        small = f"--size 8x8 --turntable {frames} -o {quoted(self.scratch / 'null-#.pfm')}"
+        for eighths in (2, 4, 8, 12, 16):
+            self.flood(f"small-{eighths}", f"{small} --device cpu", cores * eighths // 8 - 1 or 1)
+        # Only a GPU renders sky faster than the master takes it in. Its ranks share it.
+        large = f"{self.size(3840, 2160)} --device {self.options.device}"
+        for workers in (1, 2, 4, 6, 8):
+            self.flood(f"large-{workers}", f"{large} --turntable {100 // shrink}", workers)
+        self.flood("large-long", f"{large} --turntable {400 // shrink}", 6)
         # Under a time limit, the master prepares no memory ahead.
-        self.flood("fresh-memory", f"{self.size(7680, 4320)} --time-limit 1000")
-        self.flood("prepared-memory", self.size(7680, 4320))
-        for count in (20, 80):
-            self.flood(f"frames-{count}", f"{self.size(3840, 2160)} --turntable {count}")
+        still = f"{self.size(7680, 4320)} --device cpu"
+        self.flood("fresh-memory", f"{still} --time-limit 1000", cores // 2)
+        self.flood("prepared-memory", still, cores // 2)
+
+    def minute_on_one_core(self) -> tuple[str, int]:
+        """A render, and its samples per pixel."""
+        render = f"{self.options.scene} {self.size(480, 270)} {ONE_THREAD}"
+        if "minute" not in self.results:
+            cores, trial = self.options.cores, self.render("trial", f"{render} --spp 3")
+            spp = 3 * 60 / self.options.shrink / trial["render_seconds"]
+            self.record("minute", {"spp": cores * max(1, round(spp / cores))})
+        return render, self.results["minute"]["spp"]
+
+    def side_by_side(self, render: str, copies: int) -> list[Any]:
+        """Returns each copy's tile costs."""
+
+        def alone(index: int) -> Any:
+            tiles, image = (self.scratch / f"alone-{index}.{kind}" for kind in ("json", "png"))
+            # Loading on one thread each, all begin to render at about the same time.
+            flags = f"{render} --tile-map {quoted(tiles)} -o {quoted(image)}"
+            self.call(flags, "env SLURM_CPUS_PER_TASK=1")
+            return read(tiles)
+
+        with ThreadPoolExecutor(copies) as pool:
+            return list(pool.map(alone, range(copies)))
 
     def cpu(self) -> None:
-        cores, seconds = self.options.cores, 57 / self.options.shrink
-        render = f"{self.options.scene} {self.size(480, 270)} {ONE_THREAD}"
-        trial = self.render("cpu-trial", f"{render} --spp 3")
-        spp = cores * max(1, round(3 * seconds / trial["render_seconds"] / cores))
-        strong = []
+        """A shared host's speed wanders, so each job runs between two rounds of its yardstick."""
+        (render, minute), cores = self.minute_on_one_core(), self.options.cores
+        for ranks, spp in [(cores // 2, minute), (cores, 3 * minute)]:
+            share = f"{render} --spp {spp // ranks}"
+            after = self.side_by_side(share, ranks)
+            for repeat in range(self.options.repeats):
+                name = f"ranks-{ranks}-{repeat}"
+                report = self.render(name, f"{render} --spp {spp}", self.launcher(ranks))
+                before, after = after, self.side_by_side(share, ranks)
+                copies = before + after
+                tiles = zip(*(copy["nanoseconds_per_sample"] for copy in copies), strict=True)
+                costs = copies[0] | {"nanoseconds_per_sample": [mean(tile) for tile in tiles]}
+                (self.out / f"{name}-costs.json").write_text(json.dumps(costs))
+                apart = ranks * mean(copy["report"]["samples_per_second"] for copy in copies)
+                figures = {
+                    "ranks": ranks,
+                    "spp": spp,
+                    "seconds": report["render_seconds"],
+                    "broadcast_seconds": report["broadcast_seconds"],
+                    "side_by_side": apart,
+                    "together": report["samples_per_second"],
+                    "ratio": report["samples_per_second"] / apart,
+                }
+                self.record(name, figures)
 
-        def on_ranks(name: str, ranks: int, spp: int) -> Any:
-            return self.render(name, f"{render} --spp {spp}", self.launcher(ranks), 100)
+    def study(self) -> None:
+        render, spp = self.minute_on_one_core()
+        ranks = ",".join(str(2**power) for power in range(self.options.cores.bit_length()))
+        launcher, out = shlex.quote(self.options.launcher), quoted(self.out / "study")
+        flags = f"--spp {spp} --ranks {ranks} --repeats 1 --launcher {launcher} --out {out}"
+        self.call(f"scale {render} {flags}", seconds=300)
 
-        def compare(name: str, ranks: int, spp: int) -> None:
-            def alone(index: int) -> Any:
-                tiles = self.scratch / f"alone-{index}.json"
-                flags = f"{render} --spp {spp // ranks} --tile-map {quoted(tiles)}"
-                # Loading on one thread each, all begin to render at about the same time.
-                image = quoted(self.scratch / f"alone-{index}.png")
-                self.call(f"{flags} -o {image}", "env SLURM_CPUS_PER_TASK=1")
-                return read(tiles)
-
-            with ThreadPoolExecutor(ranks) as pool:
-                copies = list(pool.map(alone, range(ranks)))
-            speeds = [copy["report"]["samples_per_second"] for copy in copies]
-            tiles = zip(*(copy["nanoseconds_per_sample"] for copy in copies), strict=True)
-            costs = copies[0] | {"nanoseconds_per_sample": [mean(tile) for tile in tiles]}
-            (self.out / f"{name}-costs.json").write_text(json.dumps(costs))
-            report = on_ranks(name, ranks, spp)
-            figures = {"ranks": ranks, "spp": spp, "seconds": report["render_seconds"]}
-            figures |= {"side_by_side": sum(speeds), "together": report["samples_per_second"]}
-            self.record(name, figures | {"ratio": report["samples_per_second"] / sum(speeds)})
-
-        def assemble(name: str) -> None:
-            strong.append(quoted(self.out / f"{name}.json"))
-            self.call(f"scale --reports {' '.join(strong)} --out {quoted(self.out / 'cpu')}")
-
-        def has_time(seconds: float) -> bool:
-            return bool(self.elapsed() + seconds + 20 < self.options.seconds)
-
-        self.record("one-rank", {"seconds": on_ranks("one-rank", 1, spp)["render_seconds"]})
-        assemble("one-rank")
-        for repeat in range(3):
-            for ranks in (cores, cores // 2):
-                if repeat == 0 or has_time(3 * seconds / ranks + 6):
-                    compare(f"ranks-{ranks}-{repeat}", ranks, spp)
-                    assemble(f"ranks-{ranks}-{repeat}")
-            if repeat == 0 and has_time(9 * seconds / cores + 6):
-                compare(f"ranks-{cores}-larger", cores, 3 * spp)
-            if repeat == 1 and cores >= 8 and has_time(5 * seconds / cores + 3):
-                on_ranks("quarter", cores // 4, spp)
-                assemble("quarter")
-
-    def simulated(self, costs: str, flags: str, out: Path, flood: str = "frames-80") -> Any:
-        """Returns the points. The MPI thread takes as long for a byte as it did in `flood`."""
+    def model(self) -> str:
+        """The master's costs as flags. Bytes cost what they did with the most GPU ranks."""
 
         def seconds_each(name: str, unit: str) -> tuple[float, float]:
             master = read(self.out / f"{name}.json")["master"]
             return master["receive_seconds"] / master[unit], master["busy_seconds"] / master[unit]
 
-        message = seconds_each("small-results", "results")
-        byte = seconds_each("frames-80", "bytes_received")
-        fresh_byte = max(0, seconds_each("fresh-memory", "bytes_received")[0] - byte[0])
-        master = read(self.out / f"{flood}.json")["master"]
-        on_bytes = max(0, master["receive_seconds"] - message[0] * master["results"])
-        byte = (on_bytes / master["bytes_received"], byte[1])
-        model = (
-            f"--message-cost {message[0] * 1e6},{message[1] * 1e6} "
-            f"--byte-cost {byte[0] * 1e9},{byte[1] * 1e9} --fresh-byte-cost {fresh_byte * 1e9}"
+        message = seconds_each("small-8", "results")
+        byte = seconds_each("large-8", "bytes_received")
+        fresh, used = (seconds_each(f"{k}-memory", "bytes_received") for k in ("fresh", "prepared"))
+        return (
+            f"--message-cost {message[0] * 1e6:.1f},{message[1] * 1e6:.1f} "
+            f"--byte-cost {byte[0] * 1e9:.3f},{byte[1] * 1e9:.3f} "
+            f"--fresh-byte-cost {max(0, fresh[0] - used[0]) * 1e9:.3f}"
         )
-        self.call(
-            f"scale --simulate {quoted(self.out / costs)} {model} {flags} --out {quoted(out)}",
-            seconds=600,
-        )
+
+    def simulated(self, costs: str, flags: str, out: Path) -> Any:
+        """Returns the points."""
+        every = f"{quoted(self.out / costs)} {self.model()} {flags} --out {quoted(out)}"
+        self.call(f"scale --simulate {every}", seconds=600)
         return read(out / "study.json")["points"]
 
     def simulate(self) -> None:
-        errors = {}
-        for name, run in list(self.results.items()):
+        self.record("model", {"flags": self.model()})
+        errors: dict[int, list[float]] = {}
+        for name, run in self.results.items():
             if "side_by_side" in run:
                 flags = f"--ranks {run['ranks']} --spp {run['spp']}"
                 [point] = self.simulated(f"{name}-costs.json", flags, self.scratch)
-                errors[name] = point["render"]["median_seconds"] / run["seconds"] - 1
-        self.record("prediction-errors", errors)
+                error = point["render"]["median_seconds"] / run["seconds"] - 1
+                errors.setdefault(run["ranks"], []).append(error)
+        for count, each in errors.items():
+            self.record(f"prediction-errors-{count}", {"median": median(each), "each": each})
         lease = f"--lease-cost {self.lease_seconds() * 1e6}"
         spp = f"--spp {4096 // self.options.shrink**2}"
-        sequence = f"{self.size(3840, 2160)} --turntable 600"
-        for name, ranks, flags, flood in [
-            ("still", "1,4,16,64,128,256,512", "--size 7680x4320", "frames-80"),
-            ("sequence", "1,512,1024", sequence, "frames-80"),
-            ("sequence-usual", "1,1024", sequence, "usual-results"),
+        for name, ranks, flags in [
+            ("still", "1,4,16,64,128,256,512", "--size 7680x4320"),
+            ("sequence", "1,512,1024,1536,2048", f"{self.size(3840, 2160)} --turntable 600"),
         ]:
             for suffix, slow in [("", ""), ("-slow", "--slow-worker 0.333")]:
                 every = f"--ranks {ranks} {flags} {spp} {lease} {slow}"
-                points = self.simulated("gpu-costs.json", every, self.out / (name + suffix), flood)
+                points = self.simulated("gpu-costs.json", every, self.out / (name + suffix))
                 figures = {point["ranks"]: point["end_to_end"]["efficiency"] for point in points}
                 self.record(f"simulated-{name}{suffix}", figures)
 
@@ -271,9 +272,9 @@ def main() -> int:
     add("--raytrace", type=Path, default=RELEASE_BUILD)
     add("--launcher", default="mpirun --bind-to none --oversubscribe -n {n}")
     add("--parts", type=lambda text: text.split(","), default=PARTS, help="such as master,cpu")
-    add("--device", choices=["cuda", "cpu"], default="cuda", help="for `costs` and `turntable`")
+    add("--device", choices=["cuda", "cpu"], default="cuda", help="stands for the GPU")
     add("--cores", type=int, default=16, help="an even number")
-    add("--seconds", type=float, default=315, help="repeats that would end later are left out")
+    add("--repeats", type=int, default=5, help="of each job of `cpu`")
     add("--shrink", type=int, default=1, help="divides the work, to try this script out")
     options = parser.parse_args()
     if not set(options.parts) <= set(PARTS):
