@@ -6,9 +6,8 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::flags::DeviceFlags;
-use super::info::print;
 use super::render::Cluster;
-use super::say;
+use super::{print, say};
 use crate::error::{Error, Result};
 use crate::master::checkup::{self, Patient};
 use crate::protocol::WorkerId;

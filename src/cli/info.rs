@@ -1,6 +1,5 @@
 //! `raytrace info`: what a scene holds, without rendering it.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -9,8 +8,9 @@ use glam::{DVec3, Vec3};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::stage::{as_flags, check_settings};
+use super::{print, say};
 use crate::compile::CompiledScene;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::import::{self, Loaded, Preamble};
 use crate::scene::framing::{Wish, find_camera};
 use crate::scene::{AlphaMode, Light, Material, Scene, Sky, Slot};
@@ -38,7 +38,7 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     check_settings(&preamble.settings)?;
     let Loaded { scene, warnings, files } = import::load(&flags.scenes)?;
     let seconds = started.elapsed().as_secs_f64();
-    warnings.iter().for_each(|warning| super::say(format_args!("warning: {warning}")));
+    warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
 
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     let mut sections = vec![("files", format!("{}, read in {seconds:.2} s", files.len()), files)];
@@ -66,16 +66,6 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
         }
     }
     print(text.as_bytes())
-}
-
-/// Writes to standard output. A reader that has seen enough, like `head`, is no failure.
-pub(super) fn print(text: &[u8]) -> Result<()> {
-    match io::stdout().write_all(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// As a flag takes it, to a thousandth of `scale` or better.

@@ -14,6 +14,8 @@ mod scale;
 pub(crate) mod stage;
 mod summary;
 
+use std::io::{self, Write};
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::device::{DEVICE_ARGUMENT, serve_parent};
@@ -113,9 +115,19 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>
     }
 }
 
+/// Writes to standard output. A reader that has seen enough, like `head`, is no failure.
+fn print(text: &[u8]) -> Result<()> {
+    match io::stdout().write_all(text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Failed(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Writes a line to standard error, in one piece. A closed pipe must not end a render.
 fn say(line: impl std::fmt::Display) {
-    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes());
+    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Prints the error, if any, and returns the exit status.

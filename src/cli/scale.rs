@@ -1,7 +1,6 @@
 //! `raytrace scale`: a scaling study that is launched, assembled from reports, or simulated.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
@@ -10,7 +9,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_pars
 use super::flags::{DeviceFlags, RunFlags};
 use super::render::LARGEST_TILE;
 use super::stage::StageFlags;
-use super::{launcher, say};
+use super::{launcher, print, say};
 use crate::error::{Error, Result};
 use crate::film::check_writable;
 use crate::report::TileCosts;
@@ -188,14 +187,14 @@ pub(super) fn run(flags: &ScaleFlags) -> Result<()> {
         _ => flags.launch(scaling, ranks),
     };
     let study = Study::new(scaling, runs?)?;
-    _ = write!(std::io::stdout(), "{study}");
+    let printed = print(study.to_string().as_bytes());
     study.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     make_folder(out)?;
     study.write(out)?;
     say(format_args!("wrote {}", out.join(Study::PAGE).display()));
     match (&study.failures[..], study.identical_images) {
         (_, Some(false)) => Err(Error::Failed("the runs gave differing images".into())),
-        ([], _) => Ok(()),
+        ([], _) => printed,
         (failures @ [first, ..], _) => Err(Error::Failed(format!(
             "the study lacks {} of its runs; the first is {}: {}",
             failures.len(),

@@ -64,7 +64,6 @@ pub(crate) enum Reply {
         chosen: u32,
     },
     Opened(DeviceInfo),
-    Loaded,
     /// Rendering has got further since the last reply.
     Progress,
     Rendered {

@@ -117,7 +117,6 @@ impl Server<'_> {
                 Ok(pool.install(|| cpu::render(&scene, batch, pulse)))
             }) as Lane],
         };
-        self.reply(Reply::Loaded);
         let clock = Mutex::new(SharedClock { at: Instant::now(), users: 0, seconds: 0.0 });
         thread::scope(|scope| {
             for lane in lanes {

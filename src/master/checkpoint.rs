@@ -216,8 +216,7 @@ impl Checkpoint {
 
     pub fn sample_count(&self, grid: &Grid) -> u64 {
         let tiles = self.partial.values().flat_map(|partial| partial.done.iter().zip(0..));
-        let partial =
-            tiles.map(|(done, tile)| u64::from(done.count()) * grid.tile(tile).pixel_count());
+        let partial = tiles.map(|(done, tile)| done.in_tile(grid, tile));
         partial
             .chain(
                 self.finished.values().map(|frame| u64::from(frame.spp) * grid.area.pixel_count()),

@@ -20,7 +20,7 @@ pub(crate) fn add_floor(scene: &mut Scene, up: Vec3) {
     let Some(up) = up.try_normalize().filter(|_| radius.is_normal()) else { return };
     let middle = (low + high) / 2.0;
     let lowest = (scene.meshes.par_iter())
-        .flat_map(|mesh| (0..mesh.triangles.len()).into_par_iter().map(|t| mesh.corners(t)))
+        .flat_map(Mesh::all_corners)
         .flatten_iter()
         .map(|corner| (corner - middle).dot(up))
         .reduce(|| f32::INFINITY, f32::min);

@@ -43,6 +43,10 @@ impl Mesh {
     pub fn corners(&self, triangle: usize) -> [Vec3; 3] {
         self.triangles[triangle].map(|vertex| self.positions[vertex as usize])
     }
+
+    pub fn all_corners(&self) -> impl ParallelIterator<Item = [Vec3; 3]> {
+        (0..self.triangles.len()).into_par_iter().map(|triangle| self.corners(triangle))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +74,7 @@ impl Scene {
         let empty = || [Vec3::INFINITY, Vec3::NEG_INFINITY];
         self.meshes
             .par_iter()
-            .flat_map(|mesh| (0..mesh.triangles.len()).into_par_iter().map(|t| mesh.corners(t)))
+            .flat_map(Mesh::all_corners)
             .map(|[a, b, c]| [a.min(b).min(c), a.max(b).max(c)])
             .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }

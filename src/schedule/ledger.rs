@@ -59,9 +59,6 @@ impl Ledger {
     /// `done` is empty, or has an entry for each tile.
     pub fn open(&mut self, index: u32, mut done: Vec<Ranges>) {
         done.resize(self.grid.tile_count() as usize, Ranges::default());
-        let samples = |(done, tile): (&Ranges, u32)| {
-            u64::from(done.count()) * self.grid.tile(tile).pixel_count()
-        };
         let lacking = |strip| {
             let tiles = self.grid.tiles_of_strip(strip);
             tiles.filter(|&tile| done[tile as usize].count() < self.spp).count() as u32
@@ -69,7 +66,7 @@ impl Ledger {
         let frame = Frame {
             lacking: (0..self.grid.strip_count()).map(lacking).collect(),
             target: done.iter().map(Ranges::end).max().unwrap_or(0),
-            done: done.iter().zip(0..).map(samples).sum(),
+            done: done.iter().zip(0..).map(|(done, tile)| done.in_tile(&self.grid, tile)).sum(),
             tiles: done
                 .into_iter()
                 .map(|done| TileAccount { done, ..Default::default() })
@@ -166,8 +163,7 @@ impl Ledger {
         for (&index, frame) in &mut self.frames {
             for (account, tile) in frame.tiles.iter_mut().zip(0..) {
                 if account.contributors.contains(&worker) {
-                    frame.done -=
-                        u64::from(account.done.count()) * self.grid.tile(tile).pixel_count();
+                    frame.done -= account.done.in_tile(&self.grid, tile);
                     for strip in self.grid.strips_of_tile(tile) {
                         frame.lacking[strip as usize] +=
                             u32::from(account.done.count() == self.spp);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::tile::Grid;
+
 /// Sorted ranges that neither overlap nor touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Ranges(Vec<Range<u32>>);
@@ -9,6 +11,11 @@ pub(crate) struct Ranges(Vec<Range<u32>>);
 impl Ranges {
     pub fn count(&self) -> u32 {
         self.0.iter().map(|range| range.end - range.start).sum()
+    }
+
+    /// Of all pixels of a tile that has these samples.
+    pub fn in_tile(&self, grid: &Grid, tile: u32) -> u64 {
+        u64::from(self.count()) * grid.tile(tile).pixel_count()
     }
 
     pub fn end(&self) -> u32 {

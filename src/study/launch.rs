@@ -31,13 +31,9 @@ impl FromStr for Launcher {
 impl Launcher {
     /// Refuses a program that is not there.
     pub fn check(&self) -> crate::error::Result<()> {
-        let (program, folders) = (&self.0[0], std::env::var_os("PATH").unwrap_or_default());
-        let is_there = match program.contains('/') {
-            true => Path::new(program).is_file(),
-            false => std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()),
-        };
+        let program = &self.0[0];
         let fault = format!("{program} was not found; load your MPI, or name another --launcher");
-        is_there.then_some(()).ok_or(crate::Error::Input(fault))
+        which::which(program).map(drop).map_err(|_| crate::Error::Input(fault))
     }
 }
 

@@ -195,7 +195,7 @@ fn fit_all_round(
     let [low, high] = upright.bounds(meshes);
     let centre = (low + high) / 2.0;
     let radius = (meshes.par_iter())
-        .flat_map(|mesh| (0..mesh.triangles.len()).into_par_iter().map(|t| mesh.corners(t)))
+        .flat_map(|mesh| mesh.all_corners())
         .flatten_iter()
         .map(|corner| (upright.point(corner) - centre).with_y(0.0).length())
         .reduce(|| 0.0, f64::max);

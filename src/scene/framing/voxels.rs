@@ -7,7 +7,7 @@ use glam::{DVec3, UVec3};
 use rayon::prelude::*;
 
 use super::Upright;
-use crate::scene::Scene;
+use crate::scene::{Mesh, Scene};
 
 const CELLS_ALONG_LONGEST_SIDE: f64 = 96.0;
 /// More triangles than this in one cell do not make it more worth seeing.
@@ -35,10 +35,8 @@ impl Voxels {
         let size = ((high - low) / cell_size).as_uvec3() + 1;
         let counts = (0..size.element_product()).map(|_| AtomicU32::new(0)).collect();
         let voxels = Self { size, low, cell_size, counts };
-        scene.meshes.par_iter().for_each(|mesh| {
-            (0..mesh.triangles.len()).into_par_iter().for_each(|triangle| {
-                voxels.add(mesh.corners(triangle).map(|c| voxels.to_cells(upright.point(c))));
-            });
+        scene.meshes.par_iter().flat_map(Mesh::all_corners).for_each(|corners| {
+            voxels.add(corners.map(|corner| voxels.to_cells(upright.point(corner))));
         });
         Some(voxels)
     }
