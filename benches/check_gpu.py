@@ -80,7 +80,8 @@ class Checks:
         layers = "--layers albedo,normal,depth,id --background transparent"
         scenes = [f"{FEATURES} {layers}", FEATURES, *self.options.scene]
         for index, scene in enumerate(scenes):
-            flags = f"{scene} --size 331x187 --spp 24"
+            # Several runs of samples on the GPU, and part of one.
+            flags = f"{scene} --size 331x187 --spp 150"
             expected = self.render(f"{flags} --device cpu")
             for ranks, tile in [(0, 32), (1, 7), (2, 50), (5, 19)][: 1 if index else 4]:
                 run = self.render(f"{flags} --device cuda --tile {tile}", ranks)

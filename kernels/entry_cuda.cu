@@ -16,6 +16,9 @@ constexpr uint REFILL_LANES = 8;
 constexpr uint TRIANGLE_LANES = 10;
 // A warp reserves this many rays at once.
 constexpr uint RAY_BATCH = 64;
+// This many samples of a pixel lie side by side, so that a warp's camera rays take the same way.
+// With thousands, the whole GPU would queue to add to the sums of a few pixels.
+constexpr uint SAMPLE_RUN = 64;
 
 // Paths by field, so that a warp reads and writes whole lines.
 struct Paths {
@@ -78,7 +81,7 @@ FUNCTION Path load_path(const Paths& paths, uint index) {
             context.x,    context.y,         medium};
 }
 
-// A pixel's samples lie side by side, so that a warp's camera rays take the same way.
+// A patch's paths go in rounds, each with one run of samples for every pixel.
 extern "C" __global__ void __launch_bounds__(BLOCK) generate(const __grid_constant__ Wave wave) {
     uint index = blockIdx.x * BLOCK + threadIdx.x;
     if (index >= wave.new_paths) return;
@@ -92,8 +95,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK) generate(const __grid_consta
     }
     const Patch& patch = wave.patches[low];
     number -= patch.first_path;
-    Path path = start_path(wave.sampling, patch, number / patch.paths_per_pixel,
-                           number % patch.paths_per_pixel);
+    uint first_turn = number / (patch.pixel_count * SAMPLE_RUN) * SAMPLE_RUN;
+    uint run = min(SAMPLE_RUN, patch.paths_per_pixel - first_turn);
+    number -= first_turn * patch.pixel_count;
+    Path path = start_path(wave.sampling, patch, number / run, first_turn + number % run);
     store_path(wave.paths, wave.path_count - wave.new_paths + index, path);
 }
 

@@ -327,6 +327,7 @@ shared! {
         x: u32,
         y: u32,
         width: u32,
+        pixel_count: u32,
         first_sample: u32,
         sample_count: u32,
         /// `sample_count`, and one more if this task owes each pixel a ray through its centre.

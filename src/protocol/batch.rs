@@ -48,7 +48,7 @@ impl Batch {
 
     /// A batch holds fewer than 2³² paths.
     pub fn push(&mut self, view: View, tile: Tile, samples: std::ops::Range<u32>) {
-        let sample_count = samples.len() as u32;
+        let (pixel_count, sample_count) = (tile.pixel_count() as u32, samples.len() as u32);
         let owes_center = self.sampling.center_channel != NONE && samples.start == 0;
         let paths_per_pixel = sample_count + u32::from(owes_center);
         self.patches.push(Patch {
@@ -56,14 +56,15 @@ impl Batch {
             x: tile.x,
             y: tile.y,
             width: tile.width,
+            pixel_count,
             first_sample: samples.start,
             sample_count,
             paths_per_pixel,
             first_pixel: self.pixel_count,
             first_path: self.path_count,
         });
-        self.pixel_count += tile.pixel_count() as u32;
-        self.path_count += tile.pixel_count() as u32 * paths_per_pixel;
+        self.pixel_count += pixel_count;
+        self.path_count += pixel_count * paths_per_pixel;
     }
 
     pub fn sum_count(&self) -> usize {
@@ -72,9 +73,9 @@ impl Batch {
 
     /// Adds up a count for each pixel to one for each patch.
     pub fn by_patch(&self, counts: &[u64]) -> Vec<u64> {
-        let starts = self.patches.iter().map(|patch| patch.first_pixel as usize);
-        let ends = starts.clone().skip(1).chain([counts.len()]);
-        starts.zip(ends).map(|(start, end)| counts[start..end].iter().sum()).collect()
+        let of =
+            |patch: &Patch| &counts[patch.first_pixel as usize..][..patch.pixel_count as usize];
+        self.patches.iter().map(|patch| of(patch).iter().sum()).collect()
     }
 
     /// The patch that has the batch's `pixel`, and the pixel's index in it.
