@@ -77,7 +77,9 @@ class Bench:
         return read(report)
 
     def on_gpu(self, name: str, flags: str) -> Any:
-        return self.render(name, f"{self.options.scene} --device {self.options.device} {flags}")
+        return self.render(
+            name, f"{self.options.scene} --device {self.options.device} {flags}", seconds=200
+        )
 
     def launcher(self, ranks: int) -> str:
         return str(self.options.launcher).replace("{n}", str(ranks))
@@ -86,9 +88,9 @@ class Bench:
         self.on_gpu("warm-up", "--size 64x64 --spp 1")
         spp = 4096 // self.options.shrink
         tiles = quoted(self.out / "gpu-costs.json")
-        self.on_gpu("4k", f"{self.size(3840, 2160)} --spp {spp // 8} --tile-map {tiles}")
-        # The short render is one GPU's share of an 8K still on 256, and the long one four shares.
-        self.on_gpu("long", f"{self.size(960, 540)} --spp {spp}")
+        # A frame of the simulated sequence. With more noise, its PNG would cost more.
+        self.on_gpu("long", f"{self.size(3840, 2160)} --spp {spp} --tile-map {tiles}")
+        # One GPU's share of an 8K still on 256.
         for repeat in range(3):
             self.on_gpu(f"short-{repeat}", f"{self.size(480, 270)} --spp {spp}")
 
@@ -137,6 +139,7 @@ class Bench:
             "bytes_per_second": master["bytes_received"] / seconds,
             "mpi_thread_load": master["receive_seconds"] / seconds,
             "loop_load": master["busy_seconds"] / seconds,
+            "cores_on_checksums": master["check_seconds"] / seconds,
             "cores_on_images": master["develop_seconds"] / seconds,
             "peak_memory_bytes": master["peak_memory_bytes"],
         }
@@ -153,9 +156,9 @@ class Bench:
             self.flood(f"small-{eighths}", f"{small} --device cpu", cores * eighths // 8 - 1 or 1)
         # Only a GPU renders sky faster than the master takes it in. Its ranks share it.
         large = f"{self.size(3840, 2160)} --device {self.options.device}"
-        for workers in (1, 2, 4, 6, 8):
-            self.flood(f"large-{workers}", f"{large} --turntable {100 // shrink}", workers)
-        self.flood("large-long", f"{large} --turntable {400 // shrink}", 6)
+        for workers in (2, 4, 6, 8):
+            self.flood(f"large-{workers}", f"{large} --turntable {64 // shrink}", workers)
+        self.flood("large-long", f"{large} --turntable {256 // shrink}", 6)
         # Under a time limit, the master prepares no memory ahead.
         still = f"{self.size(7680, 4320)} --device cpu"
         self.flood("fresh-memory", f"{still} --time-limit 1000", cores // 2)
@@ -225,10 +228,12 @@ class Bench:
 
         message = seconds_each("small-8", "results")
         byte = seconds_each("large-8", "bytes_received")
+        master = read(self.out / "large-8.json")["master"]
         fresh, used = (seconds_each(f"{k}-memory", "bytes_received") for k in ("fresh", "prepared"))
         return (
             f"--message-cost {message[0] * 1e6:.1f},{message[1] * 1e6:.1f} "
             f"--byte-cost {byte[0] * 1e9:.3f},{byte[1] * 1e9:.3f} "
+            f"--check-cost {master['check_seconds'] / master['bytes_received'] * 1e9:.3f} "
             f"--fresh-byte-cost {max(0, fresh[0] - used[0]) * 1e9:.3f}"
         )
 

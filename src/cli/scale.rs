@@ -90,6 +90,9 @@ struct ModelFlags {
     /// Further nanoseconds for a byte in memory that the master has not used before
     #[arg(long, value_name = "NS", default_value_t = 0.53, value_parser = within(0.0, 1e3))]
     fresh_byte_cost: f64,
+    /// Nanoseconds of a core for the checksum of each byte of a result
+    #[arg(long, value_name = "NS", default_value_t = 0.5, value_parser = within(0.0, 1e3))]
+    check_cost: f64,
     /// Microseconds that a device loses with each lease
     #[arg(long, value_name = "US", default_value_t = 0.0, value_parser = within(0.0, 1e5))]
     lease_cost: f64,
@@ -238,6 +241,7 @@ impl ScaleFlags {
                 per_message: model.message_cost.map(|cost| cost / 1e6),
                 per_byte: model.byte_cost.map(|cost| cost / 1e9),
                 per_fresh_byte: model.fresh_byte_cost / 1e9,
+                per_checked_byte: model.check_cost / 1e9,
                 per_lease: model.lease_cost / 1e6,
                 slow_worker: model.slow_worker,
             },

@@ -110,11 +110,11 @@ pub(crate) fn run(
             .values_mut()
             .for_each(|patient| patient.is_silent = now - patient.heard_at > silence_seconds);
         let Ok(letter) = letter else { continue };
-        let worker = letter.from;
-        let (patient, tell) =
-            (patients.entry(worker).or_default(), |order| post.tell_worker(worker, order));
+        let (patient, tell) = (patients.entry(letter.from).or_default(), |order| {
+            post.tell_worker(letter.from, order)
+        });
         patient.heard_at = now;
-        match letter.open() {
+        match letter.note {
             _ if patient.is_done => {}
             Note::Hello { host, mpi_library, .. } => {
                 (patient.host, patient.mpi_library) = (host, mpi_library);

@@ -281,8 +281,7 @@ impl Master<'_, '_> {
         }
     }
 
-    fn on_letter(&mut self, letter: Letter) {
-        let (worker, arrived_at, note) = (letter.from, letter.arrived_at, letter.open());
+    fn on_letter(&mut self, Letter { from: worker, arrived_at, note }: Letter) {
         if matches!(note, Note::Heartbeat) && !self.books.knows(worker) || self.is_dismissed {
             return;
         }
@@ -461,7 +460,8 @@ impl Master<'_, '_> {
         let (mut report, timeline) = self.books.close();
         report.complete = result.is_ok();
         report.error = result.as_ref().err().map(Error::to_string);
-        report.master.receive_seconds = self.post.result_seconds();
+        report.master.receive_seconds = self.post.receive_seconds();
+        report.master.check_seconds = self.post.check_seconds();
         report.master.cores = allowed_cores().len() as u32;
         report.master.peak_memory_bytes = peak_memory_bytes();
         let finished = self.closed.finished.values().filter(|_| result.is_ok());

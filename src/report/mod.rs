@@ -94,9 +94,11 @@ pub(crate) struct MasterReport {
     pub cores: u32,
     pub results: u64,
     pub bytes_received: u64,
-    /// Time that the MPI thread spent receiving results, and sending leases.
+    /// Time that the MPI thread spent receiving results and sending leases.
     pub receive_seconds: f64,
-    /// Time that the master's loop spent checking and booking messages rather than waiting for them.
+    /// Time spent on the checksums of results from other ranks, added up over the cores.
+    pub check_seconds: f64,
+    /// Time that the master's loop spent on messages rather than waiting for them.
     pub busy_seconds: f64,
     /// Time spent on strips, added up over the cores: resolving, hashing and compressing for PNG.
     pub develop_seconds: f64,

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::{Run, Simulation};
+use super::{Model, Run, Simulation};
 use crate::heap::PIECE_BYTES;
 use crate::layout::Patch;
 use crate::master::{frame_bytes, lanes, plain_rules, ready};
@@ -15,7 +15,7 @@ use crate::report::{Report, WorkerReport};
 use crate::schedule::{Action, Event, Scheduler, Status};
 use crate::settings::Settings;
 use crate::tile::{Grid, Task};
-use crate::transport::NAP_SECONDS;
+use crate::transport::{INSPECTORS, NAP_SECONDS};
 
 const HEARTBEAT_SECONDS: f64 = 1.0;
 /// The MPI thread and the master's loop have a core each.
@@ -37,6 +37,8 @@ enum Happening {
     Heartbeat(WorkerId),
     PiecePrepared,
     Developed(u32),
+    Received(WorkerId, u64, Event),
+    Checked(u64, Event),
     MasterLearns(Event),
 }
 
@@ -73,6 +75,7 @@ struct Cluster<'a> {
     devices: Vec<Device>,
     link: Server,
     mpi_thread: Server,
+    inspectors: [Server; INSPECTORS as usize],
     master_loop: Server,
     cores: Vec<Server>,
     disk: Server,
@@ -105,6 +108,7 @@ pub(super) fn run(
         devices: (0..workers).map(|_| Device::default()).collect(),
         link: Server::default(),
         mpi_thread: Server::default(),
+        inspectors: Default::default(),
         master_loop: Server::default(),
         cores: vec![Server::default(); cores as usize],
         disk: Server::default(),
@@ -126,7 +130,7 @@ pub(super) fn run(
     };
     for worker in (0..workers).map(WorkerId) {
         cluster.tell(Event::Heard(worker));
-        cluster.send_to_master(0.0, 0, ready(worker, device.threads));
+        cluster.send_to_master(worker, 0, ready(worker, device.threads));
         cluster.plan(HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
     }
     // The real master starts on this earlier, while the scene is spread and the devices load it.
@@ -173,10 +177,10 @@ impl Cluster<'_> {
             Happening::ResultArrives(worker, Lease { id, seconds, result_bytes, .. }) => {
                 self.report.workers[worker.0 as usize].busy_seconds += seconds;
                 let result = Event::Result { worker, lease: id, device_seconds: seconds };
-                self.send_to_master(now, result_bytes, result);
+                self.send_to_master(worker, result_bytes, result);
             }
             Happening::Heartbeat(worker) => {
-                self.send_to_master(now, 0, Event::Heard(worker));
+                self.send_to_master(worker, 0, Event::Heard(worker));
                 self.plan(now + HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
             }
             Happening::PiecePrepared => self.spare_bytes += PIECE_BYTES,
@@ -187,21 +191,31 @@ impl Cluster<'_> {
                 let saved = self.disk.serve(start, seconds);
                 self.plan(saved, Happening::MasterLearns(Event::Written(frame)));
             }
+            Happening::Received(worker, bytes, event) => {
+                // An inspector need not queue behind the strips, but takes its time from them.
+                let seconds = bytes as f64 * model.per_checked_byte;
+                self.use_core(seconds);
+                let done = self.inspectors[(worker.0 % INSPECTORS) as usize].serve(now, seconds);
+                self.plan(done, Happening::Checked(bytes, event));
+            }
+            Happening::Checked(bytes, event) => {
+                let seconds = model.handling_seconds(bytes)[1];
+                self.report.master.busy_seconds += seconds;
+                let done = self.master_loop.serve(now, seconds);
+                self.plan(done, Happening::MasterLearns(event));
+            }
             Happening::MasterLearns(event) => self.tell(event),
         }
     }
 
-    fn send_to_master(&mut self, now: f64, bytes: u64, event: Event) {
+    fn send_to_master(&mut self, worker: WorkerId, bytes: u64, event: Event) {
         let (model, fresh) = (self.simulation.model, bytes.saturating_sub(self.spare_bytes));
         self.spare_bytes -= bytes - fresh;
-        let [receiving, booking] =
-            [0, 1].map(|thread| model.per_message[thread] + bytes as f64 * model.per_byte[thread]);
-        let receiving = receiving + fresh as f64 * model.per_fresh_byte;
-        self.report.master.receive_seconds += receiving;
-        self.report.master.busy_seconds += booking;
+        let seconds = model.handling_seconds(bytes)[0] + fresh as f64 * model.per_fresh_byte;
+        self.report.master.receive_seconds += seconds;
         self.report.master.bytes_received += bytes;
-        let done = self.master_loop.serve(self.mpi_thread.serve(now, receiving), booking);
-        self.plan(done, Happening::MasterLearns(event));
+        let done = self.mpi_thread.serve(self.now, seconds);
+        self.plan(done, Happening::Received(worker, bytes, event));
     }
 
     /// Returns when the first core to be free has done.
@@ -231,8 +245,8 @@ impl Cluster<'_> {
         }
         if let Some(lease) = ended {
             // The device process and then its rank handle the bytes much as the master will.
-            let per_byte: f64 = self.simulation.model.per_byte.iter().sum();
-            let handling = 2.0 * lease.result_bytes as f64 * per_byte;
+            let Model { per_byte, per_checked_byte, .. } = self.simulation.model;
+            let handling = 2.0 * lease.result_bytes as f64 * (per_byte[0] + per_checked_byte);
             self.plan(self.now + handling, Happening::ResultLeaves(worker, lease));
         }
     }

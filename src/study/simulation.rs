@@ -23,10 +23,19 @@ pub(crate) struct Model {
     pub per_byte: [f64; 2],
     /// The MPI thread's further time for a byte that lands in memory which it has not used before.
     pub per_fresh_byte: f64,
+    /// For the checksum of a result, on any core.
+    pub per_checked_byte: f64,
     /// What a device loses with each lease, however short.
     pub per_lease: f64,
     /// The last worker's speed, as a share of the others'.
     pub slow_worker: Option<f64>,
+}
+
+impl Model {
+    /// For a message of `bytes`: the time of the MPI thread, then of the master's loop.
+    pub(super) fn handling_seconds(&self, bytes: u64) -> [f64; 2] {
+        [0, 1].map(|thread| self.per_message[thread] + bytes as f64 * self.per_byte[thread])
+    }
 }
 
 pub(crate) struct Simulation {
@@ -98,7 +107,7 @@ impl Simulation {
             format!(
                 "The network has {:.1} Gb/s and {:.1} µs, and the master {} cores. Its MPI thread \
                  and its loop take {:.1} and {:.1} µs a message, and {:.3} and {:.3} ns a byte. \
-                 A byte in fresh memory takes {:.3} ns more.",
+                 A byte in fresh memory takes {:.3} ns more, and its checksum {:.3} ns of a core.",
                 model.bytes_per_second * 8e-9,
                 model.latency * 1e6,
                 model.master_cores,
@@ -106,7 +115,8 @@ impl Simulation {
                 model.per_message[1] * 1e6,
                 model.per_byte[0] * 1e9,
                 model.per_byte[1] * 1e9,
-                model.per_fresh_byte * 1e9
+                model.per_fresh_byte * 1e9,
+                model.per_checked_byte * 1e9
             ),
             format!(
                 "As in that render, a pixel takes {develop:.1} ns of a core to develop and \

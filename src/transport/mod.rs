@@ -1,6 +1,7 @@
 //! Carries messages between the master and the workers: by channels within a process, and through a
 //! [`Network`] between ranks. `mpi.rs` here is compiled into `raytrace-mpi` alone.
 
+mod inspection;
 mod pump;
 mod relay;
 
@@ -13,7 +14,8 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::CompiledScene;
-use crate::protocol::{Cause, Failure, Message, Note, Order, Remedy, Seal, WorkerId};
+use crate::protocol::{Message, Note, Order, WorkerId};
+pub(crate) use inspection::INSPECTORS;
 pub(crate) use pump::{NAP_SECONDS, Parting, Pump};
 
 /// What raytrace needs of MPI. Only the gathers and `finalize` may block.
@@ -88,27 +90,7 @@ enum Errand {
 pub(crate) struct Letter {
     pub from: WorkerId,
     pub arrived_at: Instant,
-    note: Note,
-    /// Of a note from another rank.
-    seal: Option<Seal>,
-}
-
-impl Letter {
-    /// Checks a result's sums. That is left to the master's loop, since the thread that calls MPI
-    /// is the busiest of a large job.
-    pub fn open(self) -> Note {
-        match (&self.note, self.seal) {
-            (Note::Result { block, .. }, Some(seal)) if !seal.fits(&block.sums) => {
-                Note::DeviceLost { failure: changed_on_the_way(), is_last: true }
-            }
-            _ => self.note,
-        }
-    }
-}
-
-fn changed_on_the_way() -> Failure {
-    let message = "a message was changed on its way through MPI; have the network checked";
-    Failure::new(Cause::Checksum, Remedy::None, message)
+    pub note: Note,
 }
 
 /// The one place where the threads of a process hand in and pick up messages.
@@ -121,7 +103,8 @@ pub(crate) struct Post {
     /// To the pump, if there are ranks.
     errands: Option<Sender<Errand>>,
     scene: OnceLock<Arc<CompiledScene>>,
-    result_nanoseconds: AtomicU64,
+    receive_nanoseconds: AtomicU64,
+    check_nanoseconds: Arc<AtomicU64>,
 }
 
 impl Post {
@@ -133,7 +116,8 @@ impl Post {
             letters: unbounded(),
             errands: None,
             scene: OnceLock::new(),
-            result_nanoseconds: AtomicU64::new(0),
+            receive_nanoseconds: AtomicU64::new(0),
+            check_nanoseconds: Arc::default(),
         }
     }
 
@@ -168,13 +152,9 @@ impl Post {
         }
     }
 
-    fn file(&self, from: WorkerId, note: Note, seal: Option<Seal>) {
-        _ = self.letters.0.send(Letter { from, arrived_at: Instant::now(), note, seal });
-    }
-
     pub fn tell_master(&self, from: WorkerId, note: Note) {
         if self.has_master {
-            self.file(from, note, None);
+            _ = self.letters.0.send(Letter { from, arrived_at: Instant::now(), note });
         } else {
             self.ask_pump(Errand::Send(0, Wire::Note(note)));
         }
@@ -186,8 +166,13 @@ impl Post {
     }
 
     /// How long the pump has worked on messages since the first lease.
-    pub fn result_seconds(&self) -> f64 {
-        self.result_nanoseconds.load(Ordering::Relaxed) as f64 / 1e9
+    pub fn receive_seconds(&self) -> f64 {
+        self.receive_nanoseconds.load(Ordering::Relaxed) as f64 / 1e9
+    }
+
+    /// How long the checksums of results have taken, added up over the threads.
+    pub fn check_seconds(&self) -> f64 {
+        self.check_nanoseconds.load(Ordering::Relaxed) as f64 / 1e9
     }
 
     /// Says that this many bytes of results will come from other ranks, and be kept.

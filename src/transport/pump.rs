@@ -3,12 +3,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, unbounded};
 
+use super::inspection::{Inspectors, changed_on_the_way};
 use super::relay::Relay;
-use super::{Errand, Network, Post, Wire, changed_on_the_way};
+use super::{Errand, Letter, Network, Post, Wire};
 use crate::clock::AwakeClock;
 use crate::protocol::{Cause, Failure, Note, Order, Remedy, WorkerId, pack, unpack};
 
@@ -36,6 +37,8 @@ pub(crate) struct Pump<'a> {
     /// For each rank, when it was last heard.
     heard_at: Vec<f64>,
     relay: Relay,
+    /// None but on rank 0.
+    inspectors: Inspectors,
     /// An order to start that came before the scene was whole.
     held: Option<Order>,
     has_lent: bool,
@@ -51,6 +54,9 @@ impl<'a> Pump<'a> {
     /// A rank is taken for gone after `silence_seconds`, and rank 0 after three times as long.
     pub fn new(network: &'a mut dyn Network, ranks: u32, silence_seconds: f64) -> (Self, Post) {
         let (rank, (to_pump, errands)) = (network.rank(), unbounded());
+        let post = Post { has_master: rank == 0, errands: Some(to_pump), ..Post::alone() };
+        let inspectors =
+            (rank == 0).then(|| Inspectors::start(&post.letters.0, &post.check_nanoseconds));
         let pump = Self {
             network,
             rank,
@@ -59,6 +65,7 @@ impl<'a> Pump<'a> {
             clock: AwakeClock::start(),
             heard_at: vec![0.0; ranks as usize],
             relay: Relay::default(),
+            inspectors: inspectors.unwrap_or_default(),
             held: None,
             has_lent: false,
             is_dismissed: false,
@@ -66,7 +73,7 @@ impl<'a> Pump<'a> {
             present: if rank == 0 { (1..ranks).collect() } else { [rank].into() },
             parting: None,
         };
-        (pump, Post { has_master: rank == 0, errands: Some(to_pump), ..Post::alone() })
+        (pump, post)
     }
 
     /// Runs until the rank is to exit. `interrupted` is set by a signal.
@@ -112,7 +119,7 @@ impl<'a> Pump<'a> {
             }
             if self.has_lent && (is_eager || active_at == now) {
                 let nanoseconds = (self.clock.now() - now - napped) * 1e9;
-                post.result_nanoseconds.fetch_add(nanoseconds as u64, Ordering::Relaxed);
+                post.receive_nanoseconds.fetch_add(nanoseconds as u64, Ordering::Relaxed);
             }
             if let Some(parting) =
                 if self.rank == 0 { self.master_parting(now) } else { self.worker_parting(now) }
@@ -179,7 +186,10 @@ impl<'a> Pump<'a> {
             }
             _ if self.is_dismissed => {}
             Wire::Heartbeat => {}
-            Wire::Note(note) => post.file(WorkerId(from), note, Some(seal)),
+            Wire::Note(note) => {
+                let letter = Letter { from: WorkerId(from), arrived_at: Instant::now(), note };
+                self.inspectors.submit(letter, seal)
+            }
             Wire::Order(order @ Order::Start { .. }) => self.held = Some(order),
             Wire::Order(order) => _ = post.hand_over(WorkerId(self.rank), order),
             Wire::Offer { bytes } => {
@@ -273,7 +283,10 @@ mod tests {
         let (pump, post) = Pump::new(&mut network, 2, 10.0);
         post.sign_off(0);
         assert!(matches!(pump.run(&post, &AtomicBool::new(false)), Parting::Orderly(0)));
-        post.letters().try_iter().find(|letter| letter.from == WorkerId(1)).map(|l| l.open())
+        // The letters end when the inspectors have.
+        let letters = post.letters().clone();
+        drop(post);
+        letters.iter().find(|letter| letter.from == WorkerId(1)).map(|letter| letter.note)
     }
 
     #[test]
