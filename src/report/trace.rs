@@ -27,16 +27,16 @@ impl Timeline {
 
     fn events(&self, report: &Report) -> impl Iterator<Item = Value> {
         let workers = report.workers.iter().zip(FIRST_WORKER..).flat_map(|(worker, pid)| {
-            names(
-                pid,
-                format!("rank {} on {}: {}", worker.rank, worker.host, worker.device),
-                "device",
-            )
+            let process = format!("rank {} on {}: {}", worker.rank, worker.host, worker.device);
+            [label(pid, "process_name", &process), label(pid, "thread_name", "device")]
         });
-        let phases = self.phases.iter().map(|(name, span)| slice(MASTER, name, span, json!({})));
+        let phases = self
+            .phases
+            .iter()
+            .flat_map(|(name, span)| overlapping(MASTER, name, name.clone(), span, json!({})));
         let writes = self.writes.iter().flat_map(|write| {
-            let id = format!("write {:?}", (write.frame, write.span.start));
-            overlapping(MASTER, "write", id, &write.span, json!({"frame": write.frame}))
+            let id = format!("save {:?}", (write.frame, write.span.start));
+            overlapping(MASTER, "save", id, &write.span, json!({"frame": write.frame}))
         });
         let mut device_free_at = vec![0.0_f64; report.workers.len()];
         let leases = self.leases.iter().enumerate().flat_map(move |(index, lease)| {
@@ -63,7 +63,7 @@ impl Timeline {
                 "args": {"message": fault.message, "action": fault.action},
             })
         });
-        let master = names(MASTER, "master".into(), "phases").into_iter();
+        let master = std::iter::once(label(MASTER, "process_name", "master"));
         master.chain(workers).chain(phases).chain(writes).chain(leases).chain(faults)
     }
 }
@@ -72,10 +72,8 @@ fn microseconds(seconds: f64) -> u64 {
     (seconds * 1e6) as u64
 }
 
-fn names(pid: u32, process: String, thread: &str) -> [Value; 2] {
-    [("process_name", &*process), ("thread_name", thread)].map(|(kind, name)| {
-        json!({"ph": "M", "name": kind, "pid": pid, "tid": pid, "args": {"name": name}})
-    })
+fn label(pid: u32, kind: &str, name: &str) -> Value {
+    json!({"ph": "M", "name": kind, "pid": pid, "tid": pid, "args": {"name": name}})
 }
 
 fn slice(pid: u32, name: &str, span: &Span, args: Value) -> Value {
