@@ -229,11 +229,13 @@ class Bench:
         message = seconds_each("small-8", "results")
         byte = seconds_each("large-8", "bytes_received")
         master = read(self.out / "large-8.json")["master"]
+        small_file = read(self.out / "short-1.json")["master"]["save_seconds"]
         fresh, used = (seconds_each(f"{k}-memory", "bytes_received") for k in ("fresh", "prepared"))
         return (
             f"--message-cost {message[0] * 1e6:.1f},{message[1] * 1e6:.1f} "
             f"--byte-cost {byte[0] * 1e9:.3f},{byte[1] * 1e9:.3f} "
             f"--check-cost {master['check_seconds'] / master['bytes_received'] * 1e9:.3f} "
+            f"--sync-cost {small_file * 1e6:.0f} "
             f"--fresh-byte-cost {max(0, fresh[0] - used[0]) * 1e9:.3f}"
         )
 

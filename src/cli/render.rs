@@ -89,7 +89,7 @@ pub(super) fn lead(
         frames: views,
         settings,
         tile_side: checkpoint.tile_side,
-        png: outputs.png_in_strips(),
+        png: outputs.is_png_in_strips().then_some(&outputs),
         deliver: &|print, frame| outputs.write_print(print, frame),
         saving: flags.run.checkpoint.clone().map(|path| (path, flags.run.checkpoint_every)),
         preview_seconds: flags.run.preview_every.or(flags.run.preview.then_some(PREVIEW_SECONDS)),

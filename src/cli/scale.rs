@@ -82,17 +82,20 @@ struct ModelFlags {
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(3..=4096))]
     master_cores: u32,
     /// Microseconds for each message: of the master's MPI thread, and of its loop
-    #[arg(long, value_name = "US,US", default_value = "11,21", value_parser = both_within(1e4))]
+    #[arg(long, value_name = "US,US", default_value = "13,21", value_parser = both_within(1e4))]
     message_cost: [f64; 2],
     /// Nanoseconds for each byte of a result, likewise
-    #[arg(long, value_name = "NS,NS", default_value = "0.53,0.11", value_parser = both_within(1e3))]
+    #[arg(long, value_name = "NS,NS", default_value = "0.39,0.12", value_parser = both_within(1e3))]
     byte_cost: [f64; 2],
     /// Further nanoseconds for a byte in memory that the master has not used before
-    #[arg(long, value_name = "NS", default_value_t = 0.53, value_parser = within(0.0, 1e3))]
+    #[arg(long, value_name = "NS", default_value_t = 0.46, value_parser = within(0.0, 1e3))]
     fresh_byte_cost: f64,
     /// Nanoseconds of a core for the checksum of each byte of a result
-    #[arg(long, value_name = "NS", default_value_t = 0.5, value_parser = within(0.0, 1e3))]
+    #[arg(long, value_name = "NS", default_value_t = 0.61, value_parser = within(0.0, 1e3))]
     check_cost: f64,
+    /// Microseconds for each write to the disk, however small
+    #[arg(long, value_name = "US", default_value_t = 1600.0, value_parser = within(0.0, 1e7))]
+    sync_cost: f64,
     /// Microseconds that a device loses with each lease
     #[arg(long, value_name = "US", default_value_t = 0.0, value_parser = within(0.0, 1e5))]
     lease_cost: f64,
@@ -242,6 +245,7 @@ impl ScaleFlags {
                 per_byte: model.byte_cost.map(|cost| cost / 1e9),
                 per_fresh_byte: model.fresh_byte_cost / 1e9,
                 per_checked_byte: model.check_cost / 1e9,
+                per_sync: model.sync_cost / 1e6,
                 per_lease: model.lease_cost / 1e6,
                 slow_worker: model.slow_worker,
             },

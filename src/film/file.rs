@@ -43,22 +43,43 @@ pub(crate) fn write_atomically(
         if is_stream(path) {
             return write_to(&File::options().append(true).open(path)?);
         }
+        let draft = Draft::beside(path)?;
+        write_to(draft.file())?;
+        draft.commit()
+    };
+    write().map_err(|error| Error::Failed(format!("{}: writing failed: {error}", path.display())))
+}
+
+/// A hidden file that is to replace another, and that is removed if it is dropped before.
+pub(super) struct Draft {
+    temporary: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn beside(path: &Path) -> io::Result<Self> {
         let target = resolve(path);
         let temporary = temporary_beside(&target)?;
         if let Ok(old) = fs::metadata(&target) {
             temporary.as_file().set_permissions(old.permissions())?;
         }
-        write_to(temporary.as_file())?;
+        Ok(Self { temporary, target })
+    }
+
+    pub fn file(&self) -> &File {
+        self.temporary.as_file()
+    }
+
+    pub fn commit(self) -> io::Result<()> {
         // Network file systems report a full disk or quota only here.
-        temporary.as_file().sync_all()?;
-        temporary.persist(&target)?;
+        self.file().sync_all()?;
+        self.temporary.persist(&self.target)?;
         Ok(())
-    };
-    write().map_err(|error| Error::Failed(format!("{}: writing failed: {error}", path.display())))
+    }
 }
 
 /// Pipes and devices such as `/dev/null` are written to, not replaced.
-fn is_stream(path: &Path) -> bool {
+pub(super) fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 

@@ -8,6 +8,7 @@ mod outputs;
 mod picture;
 mod png;
 mod print;
+mod spool;
 mod sums;
 mod tone;
 
@@ -16,5 +17,6 @@ pub(crate) use file::{check_writable, write_atomically};
 pub(crate) use outputs::{Outputs, frame_path};
 pub(crate) use picture::Picture;
 pub(crate) use print::{Print, Strip};
+pub(crate) use spool::Spool;
 pub(crate) use sums::{StripSums, Sums, TileSums};
 pub(crate) use tone::ToneMap;

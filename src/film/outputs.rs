@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use super::file::is_stream;
 use super::formats::{self, Format};
-use super::{Development, Picture, Print, check_writable, denoise, write_atomically};
+use super::{Development, Picture, Print, Spool, Strip, check_writable, denoise, write_atomically};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -41,15 +42,24 @@ impl Outputs {
         Ok(())
     }
 
-    /// How to make strips, if every file is a PNG that needs no sight of the whole picture.
-    pub fn png_in_strips(&self) -> Option<Development> {
+    /// Whether every file is a PNG that needs no sight of the whole picture.
+    pub fn is_png_in_strips(&self) -> bool {
         let is_png = self.paths.iter().all(|path| Format::of(path) == Ok(Format::Png));
-        (is_png && !self.development.denoise).then_some(self.development)
+        is_png && !self.development.denoise
     }
 
-    /// As [`Self::write`], for strips that were made with [`Self::png_in_strips`].
+    /// Begins a frame's files for strips like `first`. Nothing if they must be written in one go.
+    pub fn spool(&self, frame: u32, size: [u32; 2], first: &Strip) -> Option<Spool> {
+        let paths = Vec::from_iter(self.paths.iter().map(|path| frame_path(path, frame)));
+        if paths.iter().any(|path| is_stream(path)) {
+            return None;
+        }
+        Spool::begin(&paths, size, first).ok()
+    }
+
+    /// As [`Self::write`], for strips that are PNG bands if [`Self::is_png_in_strips`].
     pub fn write_print(&self, print: &Print, frame: u32) -> Result<()> {
-        if self.png_in_strips().is_none() {
+        if !self.is_png_in_strips() {
             return self.write(&print.picture(), frame);
         }
         let write =

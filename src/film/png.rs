@@ -71,27 +71,40 @@ fn filtered(picture: &Picture, rows: Range<usize>, development: &Development) ->
     plain
 }
 
-pub(super) fn write(
-    out: impl Write,
-    [width, height]: [u32; 2],
-    bands: &[&PngBand],
-) -> io::Result<()> {
-    let PngBand { has_alpha, depth, .. } = *bands[0];
-    let mut encoder = png::Encoder::new(out, width, height);
-    encoder.set_color(if has_alpha { png::ColorType::Rgba } else { png::ColorType::Rgb });
-    encoder.set_depth(match depth {
-        PngDepth::Eight => png::BitDepth::Eight,
-        PngDepth::Sixteen => png::BitDepth::Sixteen,
-    });
-    encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
-    let mut writer = encoder.write_header()?;
-    writer.write_chunk(png::chunk::IDAT, &ZLIB_HEADER)?;
-    let mut adler = 1;
-    for band in bands {
-        writer.write_chunk(png::chunk::IDAT, &band.blocks)?;
-        adler = adler32_combine(adler, band.plain_adler, band.plain_bytes);
+pub(super) struct PngWriter<W: Write> {
+    chunks: png::Writer<W>,
+    adler: u32,
+}
+
+impl<W: Write> PngWriter<W> {
+    /// For bands like `first`, which is yet to be added.
+    pub fn new(out: W, [width, height]: [u32; 2], first: &PngBand) -> io::Result<Self> {
+        let mut encoder = png::Encoder::new(out, width, height);
+        encoder.set_color(if first.has_alpha { png::ColorType::Rgba } else { png::ColorType::Rgb });
+        encoder.set_depth(match first.depth {
+            PngDepth::Eight => png::BitDepth::Eight,
+            PngDepth::Sixteen => png::BitDepth::Sixteen,
+        });
+        encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
+        let mut chunks = encoder.write_header()?;
+        chunks.write_chunk(png::chunk::IDAT, &ZLIB_HEADER)?;
+        Ok(Self { chunks, adler: 1 })
     }
-    writer
-        .write_chunk(png::chunk::IDAT, &[&EMPTY_LAST_BLOCK[..], &adler.to_be_bytes()].concat())?;
-    Ok(writer.finish()?)
+
+    pub fn add(&mut self, band: &PngBand) -> io::Result<()> {
+        self.adler = adler32_combine(self.adler, band.plain_adler, band.plain_bytes);
+        Ok(self.chunks.write_chunk(png::chunk::IDAT, &band.blocks)?)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        let end = [&EMPTY_LAST_BLOCK[..], &self.adler.to_be_bytes()].concat();
+        self.chunks.write_chunk(png::chunk::IDAT, &end)?;
+        Ok(self.chunks.finish()?)
+    }
+}
+
+pub(super) fn write(out: impl Write, size: [u32; 2], bands: &[&PngBand]) -> io::Result<()> {
+    let mut writer = PngWriter::new(out, size, bands[0])?;
+    bands.iter().try_for_each(|band| writer.add(band))?;
+    writer.finish()
 }

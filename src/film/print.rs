@@ -29,6 +29,10 @@ impl Strip {
         }
         Self { hash, is_black, picture, band }
     }
+
+    pub(super) fn band(&self) -> &PngBand {
+        self.band.as_ref().expect("the strip was made for a PNG file")
+    }
 }
 
 /// All strips of a frame, from the top.
@@ -51,7 +55,7 @@ impl Print<'_> {
 
     /// Of strips that were made for a PNG file.
     pub(super) fn write_png(&self, out: impl Write) -> io::Result<()> {
-        let bands: Vec<_> = self.0.iter().flat_map(|strip| &strip.band).collect();
+        let bands: Vec<_> = self.0.iter().map(|strip| strip.band()).collect();
         png::write(out, self.size(), &bands)
     }
 

@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::compile::CompiledScene;
 use crate::error::{Error, Result};
-use crate::film::{Development, Print, Sums, TileSums};
+use crate::film::{Outputs, Print, Sums, TileSums};
 use crate::layout::View;
 use crate::protocol::{Batch, Cause, Failure, Note, Order, WorkerId};
 use crate::report::{Report, Timeline, WriteRecord, allowed_cores, peak_memory_bytes};
@@ -42,8 +42,8 @@ pub(crate) struct Job<'a> {
     pub frames: Vec<(u32, View)>,
     pub settings: Settings,
     pub tile_side: u32,
-    /// Makes the strips parts of a PNG file. Without it they keep their linear layers.
-    pub png: Option<Development>,
+    /// Makes the strips parts of these PNG files. Without it they keep their linear layers.
+    pub png: Option<&'a Outputs>,
     /// Takes a frame and its number, on any thread.
     pub deliver: &'a (dyn Fn(&Print, u32) -> Result<()> + Sync),
     /// Where to save a checkpoint, and every how many seconds.
@@ -382,6 +382,7 @@ impl Master<'_, '_> {
             Action::Develop { frame, strip } => {
                 self.darkroom.develop(frame, strip, &self.open[&frame])
             }
+            Action::Spool(frame) => self.darkroom.spool(frame),
             Action::Write(frame) => {
                 // A still keeps its sums, so that a higher --spp can carry on.
                 if frames.len() == 1 && self.job.saving.is_some() {
@@ -414,6 +415,7 @@ impl Master<'_, '_> {
                 }
                 return Ok(());
             }
+            Done::Spooled { seconds } => self.books.report.master.save_seconds += seconds,
             Done::Preview => {
                 self.next_preview = self.job.preview_seconds.map(|seconds| now + seconds)
             }

@@ -102,7 +102,7 @@ pub(crate) struct MasterReport {
     pub busy_seconds: f64,
     /// Time spent on strips, added up over the cores: resolving, hashing and compressing for PNG.
     pub develop_seconds: f64,
-    /// Time from a frame's last strip until its files were on disk, added up over the frames.
+    /// Time spent putting a frame's strips on disk as its files, added up over the frames.
     pub save_seconds: f64,
     pub peak_memory_bytes: u64,
 }

@@ -30,6 +30,10 @@ const LEASE_SAMPLES: u64 = 1 << 30;
 const TASK_SAMPLES: u64 = 8192;
 /// A worker is a straggler when it is this much later than three times its estimate.
 const GRACE_SECONDS: f64 = 0.1;
+/// A last frame of this many pixels begins to be written this long before the end. Begun sooner, it
+/// would more often be left behind half written by a job that is killed.
+const SPOOLED_PIXELS: u64 = 1 << 22;
+const SPOOL_SECONDS: f64 = 1.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
@@ -91,6 +95,8 @@ pub(crate) enum Action {
         frame: u32,
         strip: u32,
     },
+    /// The job is about to end: put on disk what is developed of its last frame.
+    Spool(u32),
     /// The frame is complete. Answer with [`Event::Written`].
     Write(u32),
     /// The frame's sums are no longer needed.
@@ -315,6 +321,13 @@ impl Scheduler {
                 self.recall(id);
                 self.actions.push(action);
             }
+        }
+        if self.rules.grid.area.pixel_count() >= SPOOLED_PIXELS
+            && self.unopened.is_empty()
+            && self.samples_left() < SPOOL_SECONDS * self.roster.measured_speed()
+            && let Some((&last, _)) = self.ledger.frames.iter().rfind(|(_, frame)| !frame.is_sent)
+        {
+            self.actions.push(Action::Spool(last));
         }
         if self.rules.deadline.is_some_and(|deadline| now >= deadline) {
             for frame in self.ledger.frames.values_mut() {

@@ -43,6 +43,8 @@ struct World {
     now: f64,
     stragglers: u32,
     strips: u32,
+    /// When each frame was asked to be spooled.
+    spools: Vec<(u32, f64)>,
 }
 
 fn rules(width: u32, height: u32, side: u32, spp: u32) -> Rules {
@@ -71,6 +73,7 @@ impl World {
             now: 0.0,
             stragglers: 0,
             strips: 0,
+            spools: Vec::new(),
         }
     }
 
@@ -156,6 +159,7 @@ impl World {
                 assert!(tiles.all(|tile| film[tile as usize].iter().all(|by| by.len() == 1)));
                 self.strips += 1;
             }
+            Action::Spool(frame) => self.spools.push((frame, self.now)),
             Action::Write(frame) => {
                 self.written.insert(frame, self.open[&frame].clone());
                 let delay = self.rng.f64() * 0.01;
@@ -287,5 +291,17 @@ fn time_limit_is_kept_and_used_with_even_frames() {
                 "{samples:?}"
             );
         }
+    }
+}
+
+#[test]
+fn only_a_large_last_frame_is_spooled_and_only_in_the_last_second() {
+    for (side, is_spooled) in [(2048, true), (1024, false)] {
+        let mut world = World::new(0, rules(side, side, 128, 1), 2);
+        let speed = f64::from(side * side) / 3.0;
+        world.hire(speed, speed, 0.0, Vec::new());
+        assert!(world.run().0);
+        assert_eq!(!world.spools.is_empty(), is_spooled);
+        assert!(world.spools.iter().all(|&(frame, at)| frame == 1 && at > world.now - 1.2));
     }
 }

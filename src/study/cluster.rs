@@ -79,8 +79,10 @@ struct Cluster<'a> {
     master_loop: Server,
     cores: Vec<Server>,
     disk: Server,
-    /// When each open frame's strips so far will be developed.
-    developed_at: BTreeMap<u32, f64>,
+    /// When each frame's strips so far will be developed.
+    developed_at: BTreeMap<u32, BTreeMap<u32, f64>>,
+    /// How many strips of a frame have been spooled.
+    spooled: BTreeMap<u32, u32>,
     /// Memory that the master has used before, and that is free again.
     spare_bytes: u64,
     report: Report,
@@ -113,6 +115,7 @@ pub(super) fn run(
         cores: vec![Server::default(); cores as usize],
         disk: Server::default(),
         developed_at: BTreeMap::new(),
+        spooled: BTreeMap::new(),
         spare_bytes: 0,
         report: Report {
             complete: true,
@@ -185,10 +188,8 @@ impl Cluster<'_> {
             }
             Happening::PiecePrepared => self.spare_bytes += PIECE_BYTES,
             Happening::Developed(frame) => {
-                let seconds =
-                    self.grid.area.pixel_count() as f64 * self.simulation.pixel_seconds()[1];
-                let start = self.use_core(seconds) - seconds;
-                let saved = self.disk.serve(start, seconds);
+                let saved = self.save(frame, self.grid.strip_count());
+                self.spooled.remove(&frame);
                 self.plan(saved, Happening::MasterLearns(Event::Written(frame)));
             }
             Happening::Received(worker, bytes, event) => {
@@ -216,6 +217,16 @@ impl Cluster<'_> {
         self.report.master.bytes_received += bytes;
         let done = self.mpi_thread.serve(self.now, seconds);
         self.plan(done, Happening::Received(worker, bytes, event));
+    }
+
+    /// Puts a frame's strips up to `end` on the disk, and returns when they are there.
+    fn save(&mut self, frame: u32, end: u32) -> f64 {
+        let strips = self.spooled.insert(frame, end).unwrap_or(0)..end;
+        let rows: usize = strips.map(|strip| self.grid.rows_of_strip(strip).len()).sum();
+        let seconds =
+            rows as f64 * f64::from(self.grid.area.width) * self.simulation.pixel_seconds()[1];
+        let start = self.use_core(seconds) - seconds;
+        self.disk.serve(start, seconds + self.simulation.model.per_sync)
     }
 
     /// Returns when the first core to be free has done.
@@ -281,12 +292,21 @@ impl Cluster<'_> {
                     let pixels = self.grid.rows_of_strip(strip).len() as f64
                         * f64::from(self.grid.area.width);
                     let done = self.use_core(pixels * self.simulation.pixel_seconds()[0]);
-                    let latest = self.developed_at.entry(frame).or_default();
-                    *latest = latest.max(done);
+                    self.developed_at.entry(frame).or_default().insert(strip, done);
+                }
+                Action::Spool(frame) => {
+                    let strips = self.developed_at.get(&frame).into_iter().flatten().zip(0..);
+                    let ready =
+                        strips.take_while(|&((&strip, &at), next)| strip == next && at <= self.now);
+                    let end = ready.count() as u32;
+                    if end > self.spooled.get(&frame).copied().unwrap_or(0) {
+                        self.save(frame, end);
+                    }
                 }
                 Action::Write(frame) => {
-                    let developed = self.developed_at.remove(&frame).unwrap_or(0.0);
-                    self.plan(developed.max(self.now), Happening::Developed(frame));
+                    let strips = self.developed_at.remove(&frame).unwrap_or_default();
+                    let developed = strips.into_values().fold(self.now, f64::max);
+                    self.plan(developed, Happening::Developed(frame));
                 }
                 Action::Close(_) => {
                     self.spare_bytes += self.grid.area.pixel_count() * self.pixel_bytes

@@ -25,6 +25,8 @@ pub(crate) struct Model {
     pub per_fresh_byte: f64,
     /// For the checksum of a result, on any core.
     pub per_checked_byte: f64,
+    /// What the disk takes for each write, however small.
+    pub per_sync: f64,
     /// What a device loses with each lease, however short.
     pub per_lease: f64,
     /// The last worker's speed, as a share of the others'.
@@ -120,7 +122,8 @@ impl Simulation {
             ),
             format!(
                 "As in that render, a pixel takes {develop:.1} ns of a core to develop and \
-                 {save:.2} ns to save."
+                 {save:.2} ns to save. Each write to the disk takes {:.2} ms more.",
+                model.per_sync * 1e3
             ),
             "Times count from the first lease, with every device ready: no loading, no start-up."
                 .into(),

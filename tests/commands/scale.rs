@@ -112,7 +112,8 @@ fn simulation_takes_as_long_as_its_narrowest_part() {
         ("--ranks 64 --bandwidth 0.1", 24e6 * 8.0 / 1e8),
         ("--ranks 64 --byte-cost 100,0", 2.4),
         ("--ranks 64 --check-cost 1000 --bandwidth 1000", 24.0 / 4.0),
-        ("--ranks 8 --spp 1 --turntable 100 --master-cores 3 --check-cost 0", 3.1),
+        ("--ranks 8 --spp 1 --turntable 10 --sync-cost 1000000", 10.0),
+        ("--ranks 8 --spp 1 --turntable 100 --master-cores 3 --check-cost 0 --sync-cost 0", 3.1),
     ] {
         let seconds = simulate(flags)["median_seconds"].as_f64().unwrap();
         assert!((0.98 * least..1.06 * least).contains(&seconds), "{flags}: {seconds} s");

@@ -81,7 +81,14 @@ fn trace_accounts_for_every_sample_and_frame() {
     let count = |name: &str, phase: &str| {
         events().filter(|event| event["name"] == name && event["ph"] == phase).count()
     };
-    assert_eq!([count("load", "X"), count("write", "b"), count("write", "e")], [1, 3, 3]);
+    assert_eq!([count("render", "b"), count("save", "b"), count("save", "e")], [1, 3, 3]);
+    // Perfetto drops a slice that overlaps another of its thread. Phases may overlap, so none is one.
+    let mut end = 0;
+    for slice in events().filter(|event| event["ph"] == "X") {
+        let [start, length] = ["ts", "dur"].map(|key| slice[key].as_u64().unwrap());
+        assert!(slice["args"]["samples"].is_u64() && start >= end, "{slice}");
+        end = start + length;
+    }
 }
 
 #[test]
@@ -100,4 +107,14 @@ fn tile_map_shows_every_tile_and_what_it_cost() {
     let drawing = String::from_utf8(folder.read("map.svg")).unwrap();
     assert!(drawing.contains("rank 0, 100.0%") && drawing.matches("<rect").count() > 16);
     folder.run(&format!("{render} map.png")).failed(2, ".svg or .json");
+}
+
+#[test]
+fn large_png_that_is_written_while_it_is_rendered_is_whole() {
+    let folder = Folder::new();
+    let large = cornell("--size 2048x2048 --spp 1 --max-bounces 0 --env 0.2,0.4,0.6");
+    folder.run(&format!("{large} -o spooled.png")).succeeded();
+    folder.run(&format!("{large} -o whole.png -o whole.pfm")).succeeded();
+    assert!(folder.read("spooled.png") == folder.read("whole.png"));
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 3);
 }
