@@ -219,12 +219,15 @@ impl Cluster<'_> {
         self.plan(done, Happening::Received(worker, bytes, event));
     }
 
+    fn strip_pixels(&self, strip: u32) -> f64 {
+        self.grid.rows_of_strip(strip).len() as f64 * f64::from(self.grid.area.width)
+    }
+
     /// Puts a frame's strips up to `end` on the disk, and returns when they are there.
     fn save(&mut self, frame: u32, end: u32) -> f64 {
         let strips = self.spooled.insert(frame, end).unwrap_or(0)..end;
-        let rows: usize = strips.map(|strip| self.grid.rows_of_strip(strip).len()).sum();
-        let seconds =
-            rows as f64 * f64::from(self.grid.area.width) * self.simulation.pixel_seconds()[1];
+        let pixels: f64 = strips.map(|strip| self.strip_pixels(strip)).sum();
+        let seconds = pixels * self.simulation.pixel_seconds()[1];
         let start = self.use_core(seconds) - seconds;
         self.disk.serve(start, seconds + self.simulation.model.per_sync)
     }
@@ -289,8 +292,7 @@ impl Cluster<'_> {
                     }
                 }
                 Action::Develop { frame, strip } => {
-                    let pixels = self.grid.rows_of_strip(strip).len() as f64
-                        * f64::from(self.grid.area.width);
+                    let pixels = self.strip_pixels(strip);
                     let done = self.use_core(pixels * self.simulation.pixel_seconds()[0]);
                     self.developed_at.entry(frame).or_default().insert(strip, done);
                 }

@@ -81,7 +81,8 @@ fn trace_accounts_for_every_sample_and_frame() {
     let count = |name: &str, phase: &str| {
         events().filter(|event| event["name"] == name && event["ph"] == phase).count()
     };
-    assert_eq!([count("render", "b"), count("save", "b"), count("save", "e")], [1, 3, 3]);
+    assert_eq!([count("load", "b"), count("render", "b")], [1, 1]);
+    assert_eq!([count("save", "b"), count("save", "e")], [3, 3]);
     // Perfetto drops a slice that overlaps another of its thread. Phases may overlap, so none is one.
     let mut end = 0;
     for slice in events().filter(|event| event["ph"] == "X") {
