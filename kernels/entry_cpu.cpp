@@ -78,17 +78,17 @@ template <bool ANY_HIT> uint trace(const Scene& scene, Vec3 origin, Vec3 directi
     return walk.triangle;
 }
 
-struct Tally {
+struct RayCounts {
     u64 rays;
     uint non_finite;
 };
 
-// Adds the patch's samples of its pixel `index` to `sums`, which are that pixel's.
-void render_pixel(const Scene& scene, const Sampling& sampling, const Patch& patch, uint index,
-                  u64* sums, Tally& tally) {
-    Film film = {sums, sampling.channels, &tally.non_finite};
-    for (uint turn = 0; turn < patch.paths_per_pixel; turn++) {
-        Path path = start_path(sampling, patch, index, turn);
+// Adds the task's samples of its pixel `index` to `sums`, which are that pixel's.
+void render_pixel(const Scene& scene, const Sampling& sampling, const KernelTask& task, uint index,
+                  u64* sums, RayCounts& counts) {
+    Film film = {sums, sampling.channels, &counts.non_finite};
+    for (uint turn = 0; turn < task.paths_per_pixel; turn++) {
+        Path path = start_path(sampling, task, index, turn);
         path.pixel = 0;
         for (Outcome outcome = {true, false}; outcome.goes_on;) {
             ShadowRay shadow;
@@ -96,7 +96,7 @@ void render_pixel(const Scene& scene, const Sampling& sampling, const Patch& pat
             outcome = advance(scene, sampling, film, path, hit, shadow);
             if (outcome.casts_shadow && trace<true>(scene, shadow.origin, shadow.reach) == NONE)
                 add_radiance(scene, film, 0, shadow.radiance);
-            tally.rays += 1 + outcome.casts_shadow;
+            counts.rays += 1 + outcome.casts_shadow;
         }
     }
 }

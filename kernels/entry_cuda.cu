@@ -43,9 +43,9 @@ struct Wave {
     u64* sums;
     // For each pixel; null if nobody asked.
     u64* ray_counts;
-    const Patch* patches;
+    const KernelTask* tasks;
     WaveCounters* counters;
-    uint patch_count;
+    uint task_count;
     // The pool holds `path_count` paths. The last `new_paths` start here, from `first_new_path` on.
     uint path_count, new_paths, first_new_path;
     Scene scene;
@@ -81,24 +81,24 @@ FUNCTION Path load_path(const Paths& paths, uint index) {
             context.x,    context.y,         medium};
 }
 
-// A patch's paths go in rounds, each with one run of samples for every pixel.
+// A task's paths go in rounds, each with one run of samples for every pixel.
 extern "C" __global__ void __launch_bounds__(BLOCK) generate(const __grid_constant__ Wave wave) {
     uint index = blockIdx.x * BLOCK + threadIdx.x;
     if (index >= wave.new_paths) return;
-    uint number = wave.first_new_path + index, low = 0, high = wave.patch_count;
+    uint number = wave.first_new_path + index, low = 0, high = wave.task_count;
     while (high - low > 1) {
         uint middle = (low + high) / 2;
-        if (wave.patches[middle].first_path <= number)
+        if (wave.tasks[middle].first_path <= number)
             low = middle;
         else
             high = middle;
     }
-    const Patch& patch = wave.patches[low];
-    number -= patch.first_path;
-    uint first_turn = number / (patch.pixel_count * SAMPLE_RUN) * SAMPLE_RUN;
-    uint run = min(SAMPLE_RUN, patch.paths_per_pixel - first_turn);
-    number -= first_turn * patch.pixel_count;
-    Path path = start_path(wave.sampling, patch, number / run, first_turn + number % run);
+    const KernelTask& task = wave.tasks[low];
+    number -= task.first_path;
+    uint first_turn = number / (task.pixel_count * SAMPLE_RUN) * SAMPLE_RUN;
+    uint run = min(SAMPLE_RUN, task.paths_per_pixel - first_turn);
+    number -= first_turn * task.pixel_count;
+    Path path = start_path(wave.sampling, task, number / run, first_turn + number % run);
     store_path(wave.paths, wave.path_count - wave.new_paths + index, path);
 }
 

@@ -37,23 +37,23 @@ FUNCTION Vec2 random_pair(const Path& path, Pair pair) {
                        pair + PAIRS_PER_BOUNCE * bounces_of(path));
 }
 
-// Path `turn` of the patch's pixel `index`.
-FUNCTION Path start_path(const Sampling& sampling, const Patch& patch, uint index, uint turn) {
-    uint x = patch.x + index % patch.width, y = patch.y + index / patch.width;
-    bool is_center = turn == patch.sample_count;
+// Path `turn` of the task's pixel `index`.
+FUNCTION Path start_path(const Sampling& sampling, const KernelTask& task, uint index, uint turn) {
+    uint x = task.x + index % task.width, y = task.y + index / task.width;
+    bool is_center = turn == task.sample_count;
     Path path = {};
     path.throughput = splat(1.0f);
-    path.progress = is_center ? CENTER_RAY : patch.first_sample + turn;
-    path.pixel = patch.first_pixel + index;
+    path.progress = is_center ? CENTER_RAY : task.first_sample + turn;
+    path.pixel = task.first_pixel + index;
     path.pixel_seed = hash(hash(y << 16 | x) ^ hash(hash(sampling.seed[0]), sampling.seed[1]));
     path.medium = NONE;
     Vec2 offset = {0.0f, 0.0f}, lens = {0.0f, 0.0f};
     if (!is_center) {
         offset = sample_filter(sampling.gaussian_filter, random_pair(path, FILTER_PAIR));
-        if (patch.view.aperture_radius > 0.0f) lens = sample_disc(random_pair(path, LENS_PAIR));
+        if (task.view.aperture_radius > 0.0f) lens = sample_disc(random_pair(path, LENS_PAIR));
     }
     Vec2 place = {(float)x + (0.5f + offset.x), (float)y + (0.5f + offset.y)};
-    CameraRay ray = camera_ray(patch.view, sampling, place, lens);
+    CameraRay ray = camera_ray(task.view, sampling, place, lens);
     path.origin = ray.origin;
     path.direction = ray.direction;
     return path;

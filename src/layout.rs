@@ -322,7 +322,7 @@ shared! {
     }
 
     /// A task as the kernels see it.
-    struct Patch {
+    struct KernelTask {
         view: View,
         x: u32,
         y: u32,
@@ -332,7 +332,7 @@ shared! {
         sample_count: u32,
         /// `sample_count`, and one more if this task owes each pixel a ray through its centre.
         paths_per_pixel: u32,
-        /// How many pixels and paths the lease's earlier patches have.
+        /// How many pixels and paths the lease's earlier tasks have.
         first_pixel: u32,
         first_path: u32,
     }

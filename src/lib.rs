@@ -1,6 +1,7 @@
 #![doc = include_str!("../docs/library.md")]
 
 mod api;
+mod atomic_file;
 mod bvh;
 mod cli;
 mod clock;
@@ -9,6 +10,7 @@ mod device;
 mod error;
 mod film;
 mod heap;
+mod host;
 mod import;
 mod kernel;
 mod layout;

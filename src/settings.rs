@@ -39,7 +39,7 @@ pub(crate) struct Layers {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct ImageSettings {
     pub size: [u32; 2],
     /// The part of the frame to render. The picture has its size.
     pub crop: Option<Tile>,
@@ -53,7 +53,7 @@ pub(crate) struct Settings {
     pub layers: Layers,
 }
 
-impl Default for Settings {
+impl Default for ImageSettings {
     fn default() -> Self {
         Self {
             size: [1280, 720],
@@ -69,7 +69,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl ImageSettings {
     /// The pixels to render.
     pub fn area(&self) -> Tile {
         self.crop.unwrap_or(Tile { x: 0, y: 0, width: self.size[0], height: self.size[1] })

@@ -22,7 +22,7 @@ use crate::worker::{HANG_SECONDS, INIT_SECONDS, WorkerOptions, with_local_worker
 pub struct Scene {
     compiled: Arc<CompiledScene>,
     frames: Vec<(u32, View)>,
-    settings: crate::settings::Settings,
+    settings: crate::settings::ImageSettings,
     outputs: Outputs,
     why_black: String,
     warnings: Vec<String>,
@@ -99,7 +99,7 @@ impl Scene {
             interrupted: &AtomicBool::new(false),
         };
         let options = WorkerOptions {
-            processors: crate::report::allowed_processors(),
+            processors: crate::host::allowed_processors(),
             backend,
             threads: rayon::current_num_threads() as u32,
             init_seconds: INIT_SECONDS,

@@ -5,7 +5,7 @@ use std::env;
 use rustix::process::getppid;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
-use crate::report::allowed_cores;
+use crate::host::allowed_cores;
 
 /// Open MPI passes on whatever the user has said about binding in variables that begin so.
 const WISHES: [&str; 5] = [
@@ -36,7 +36,7 @@ pub(super) fn advice(ranks: u32) -> Option<String> {
 /// slower, and keeps a GPU waiting. This gives the calling thread, and all that it starts, the cores
 /// of the launcher itself. A binding that the user chose is left alone.
 pub(super) fn loosen_default() {
-    let is_wish = |name: &[u8]| WISHES.iter().any(|wish| name.starts_with(wish.as_bytes()));
+    let is_wish = |name: &[u8]| WISHES.iter().any(|request| name.starts_with(request.as_bytes()));
     let is_default = env::var_os("OMPI_MCA_orte_bound_at_launch").is_some()
         && !env::vars_os().any(|(name, _)| is_wish(name.as_encoded_bytes()));
     if is_default && has_one_core() {

@@ -125,7 +125,7 @@ impl DeviceFlags {
     /// For the worker that is number `gpu` on its host, and one of `sharers` on its cores.
     pub fn worker_options(&self, gpu: u32, sharers: u32) -> WorkerOptions {
         WorkerOptions {
-            processors: crate::report::allowed_processors(),
+            processors: crate::host::allowed_processors(),
             backend: self.device,
             gpu,
             threads: self.threads.unwrap_or(launcher::thread_share(sharers)),

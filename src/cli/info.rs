@@ -12,9 +12,9 @@ use super::{print, say};
 use crate::compile::CompiledScene;
 use crate::error::Result;
 use crate::import::{self, Loaded, Preamble};
-use crate::scene::framing::{Wish, find_camera};
+use crate::scene::framing::{FramingRequest, find_camera};
 use crate::scene::{AlphaMode, Light, Material, Scene, Sky, Slot};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 
 /// A longer list is cut off, unless `--all` is given.
 const MOST_LISTED: usize = 12;
@@ -152,10 +152,10 @@ fn lights(scene: &Scene) -> Section {
 }
 
 fn cameras(scene: &Scene, preamble: &Preamble) -> Section {
-    let [width, height] = Settings::default().size.map(f64::from);
+    let [width, height] = ImageSettings::default().size.map(f64::from);
     let up = preamble.up.unwrap_or(DVec3::Y);
-    let wish = Wish { aspect: width / height, up, fov_degrees: None, turning: false };
-    let found = ("auto".to_owned(), find_camera(scene, wish));
+    let request = FramingRequest { aspect: width / height, up, fov_degrees: None, turning: false };
+    let found = ("auto".to_owned(), find_camera(scene, request));
     let all = scene.cameras.iter().chain([&found]);
     let items = all.map(|(name, camera)| format!("{name}: {}", as_flags(camera, camera.up)));
     let mut summary = scene.cameras.len().to_string();

@@ -80,7 +80,7 @@ fn check_launch(network: &dyn Network, launcher: Launcher, library: &str) -> Res
 
 /// Where a rank is on its host: which ranks are there, and how many of them have its cores.
 fn neighbours(network: &dyn Network) -> (Vec<u64>, u32) {
-    let cores = xxh3_64(bytemuck::cast_slice(&crate::report::allowed_cores()));
+    let cores = xxh3_64(bytemuck::cast_slice(&crate::host::allowed_cores()));
     let sharers = network.gather_on_host(cores).into_iter().filter(|&other| other == cores).count();
     (network.gather_on_host(network.rank().into()), sharers as u32)
 }

@@ -11,11 +11,12 @@ use super::flags::{RenderFlags, ReportFlags};
 use super::progress::Progress;
 use super::stage::Stage;
 use super::{binding, launcher, resume, say, summary};
+use crate::atomic_file::check_writable;
 use crate::error::{Error, Result};
-use crate::film::{Outputs, check_writable};
+use crate::film::Outputs;
 use crate::master::{self, Job, Notice, Outcome};
 use crate::report::{Report, check_tile_map};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::Grid;
 use crate::transport::Post;
 use crate::worker::with_local_workers;
@@ -90,7 +91,7 @@ pub(super) fn lead(
         settings,
         tile_side: checkpoint.tile_side,
         png: outputs.is_png_in_strips().then_some(&outputs),
-        deliver: &|print, frame| outputs.write_print(print, frame),
+        deliver: &|print, frame| outputs.write_resolved(print, frame),
         saving: flags.run.checkpoint.clone().map(|path| (path, flags.run.checkpoint_every)),
         preview_seconds: flags.run.preview_every.or(flags.run.preview.then_some(PREVIEW_SECONDS)),
         deadline: flags
@@ -153,7 +154,7 @@ pub(super) fn lead(
 /// Refuses before the render what would fail after it.
 fn check(
     flags: &RenderFlags,
-    settings: &Settings,
+    settings: &ImageSettings,
     outputs: &Outputs,
     cluster: Option<&Cluster>,
 ) -> Result<()> {
@@ -205,9 +206,9 @@ fn check(
 }
 
 /// What is kept back from a time limit for writing the last frame and for leaving.
-fn closing_seconds(limit: f64, settings: &Settings, outputs: &Outputs) -> f64 {
+fn closing_seconds(limit: f64, settings: &ImageSettings, outputs: &Outputs) -> f64 {
     let per_pixel =
-        3e-7 * outputs.paths.len() as f64 + if outputs.development.denoise { 2e-5 } else { 0.0 };
+        3e-7 * outputs.paths.len() as f64 + if outputs.film.denoise { 2e-5 } else { 0.0 };
     let writing =
         per_pixel * settings.area().pixel_count() as f64 / f64::from(launcher::allowed_threads());
     (0.2 * limit).min(0.5) + 0.01 * limit + writing

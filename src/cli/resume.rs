@@ -13,7 +13,7 @@ pub(super) fn open(flags: &RenderFlags, stage: &Stage, tile_side: u32) -> Result
     let Stage { files, description, frames, settings, outputs, .. } = stage;
     let fresh = Checkpoint {
         build: build_name(),
-        look: format!("{:?}", outputs.development),
+        look: format!("{:?}", outputs.film).replace("FilmSettings", "Development"),
         tile_side,
         ..Default::default()
     };

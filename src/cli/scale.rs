@@ -10,10 +10,10 @@ use super::flags::{DeviceFlags, RunFlags};
 use super::render::LARGEST_TILE;
 use super::stage::StageFlags;
 use super::{launcher, print, say};
+use crate::atomic_file::check_writable;
 use crate::error::{Error, Result};
-use crate::film::check_writable;
 use crate::report::TileCosts;
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::study::{Launcher, Model, Plan, Runs, Scaling, Simulation, Study};
 
 const EXAMPLES: &str = "\
@@ -249,7 +249,7 @@ impl ScaleFlags {
                 per_lease: model.lease_cost / 1e6,
                 slow_worker: model.slow_worker,
             },
-            settings: Settings {
+            settings: ImageSettings {
                 size: typed.value("size").unwrap_or([costs.report.width, costs.report.height]),
                 spp: typed.value("spp").unwrap_or(costs.report.spp),
                 ..Default::default()
@@ -266,7 +266,7 @@ impl ScaleFlags {
         launcher.check()?;
         let plan = self.stage.plan()?;
         let spp = plan.settings.spp;
-        Settings { spp: scaling.spp(spp, ranks[0], ranks[ranks.len() - 1]), ..plan.settings }
+        ImageSettings { spp: scaling.spp(spp, ranks[0], ranks[ranks.len() - 1]), ..plan.settings }
             .check()?;
         // Loading it here finds a bad file once, and not in every run.
         let (mut images, folder) = (plan.load()?.outputs.paths, out.join("runs"));

@@ -82,7 +82,7 @@ fn cell_mean(texels: &[[f32; 4]], width: usize, x: usize, y: usize) -> f64 {
     sum / 3.0
 }
 
-/// Sums from 0 to 1, one more than there are weights, and the weights' total.
+/// FrameSums from 0 to 1, one more than there are weights, and the weights' total.
 fn running_sums(weights: impl Iterator<Item = f64>) -> (Vec<f32>, f64) {
     let (mut sums, mut total) = (vec![0.0], 0.0);
     sums.extend(weights.map(|weight| {

@@ -6,8 +6,8 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::{DeviceSpec, Pulse};
 use crate::compile::CompiledScene;
-use crate::kernel::{Kernels, Tally};
-use crate::protocol::{Batch, Block};
+use crate::kernel::{Kernels, RayCounts};
+use crate::protocol::{Batch, BatchResult};
 
 pub(super) fn name() -> String {
     let about = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -28,24 +28,28 @@ pub(crate) fn render_pixel(
     batch: &Batch,
     pixel: u32,
     sums: &mut [u64],
-) -> Tally {
-    let (patch, index) = batch.locate(pixel);
-    Kernels::get().render_pixel(&scene.view(), &batch.sampling, patch, index, sums)
+) -> RayCounts {
+    let (task, index) = batch.locate(pixel);
+    Kernels::get().render_pixel(&scene.view(), &batch.sampling, task, index, sums)
 }
 
 /// On the threads of the current rayon pool.
-pub(super) fn render(scene: &CompiledScene, batch: &Batch, pulse: &Pulse) -> Block {
-    let mut sums = vec![Block::MARK; batch.sum_count()];
+pub(super) fn render(scene: &CompiledScene, batch: &Batch, pulse: &Pulse) -> BatchResult {
+    let mut sums = vec![BatchResult::MARK; batch.sum_count()];
     let pixels = sums.par_chunks_mut(batch.sampling.channels as usize).enumerate().with_max_len(32);
-    let tallies: Vec<Tally> = pixels
+    let tallies: Vec<RayCounts> = pixels
         .map(|(pixel, sums)| {
             pulse.beat();
             render_pixel(scene, batch, pixel as u32, sums)
         })
         .collect();
-    let patch_rays = match batch.counts_rays {
-        true => batch.by_patch(&Vec::from_iter(tallies.iter().map(|tally| tally.rays))),
+    let task_rays = match batch.counts_rays {
+        true => batch.by_task(&Vec::from_iter(tallies.iter().map(|counts| counts.rays))),
         false => Vec::new(),
     };
-    Block { sums, tally: tallies.into_iter().fold(Tally::default(), |a, b| a + b), patch_rays }
+    BatchResult {
+        sums,
+        counts: tallies.into_iter().fold(RayCounts::default(), |a, b| a + b),
+        task_rays,
+    }
 }

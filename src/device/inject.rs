@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceSpec, Pulse};
-use crate::protocol::{Block, Cause, Failure, Remedy};
+use crate::protocol::{BatchResult, Cause, Failure, Remedy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Mishap {
+pub(crate) enum Fault {
     InitFail,
     InitHang,
     Crash,
@@ -21,20 +21,20 @@ pub(crate) enum Mishap {
     Slow,
 }
 
-const NAMES: [(&str, Mishap); 7] = [
-    ("init-fail", Mishap::InitFail),
-    ("init-hang", Mishap::InitHang),
-    ("crash", Mishap::Crash),
-    ("hang", Mishap::Hang),
-    ("zeros", Mishap::Zeros),
-    ("wrong", Mishap::Wrong),
-    ("slow", Mishap::Slow),
+const NAMES: [(&str, Fault); 7] = [
+    ("init-fail", Fault::InitFail),
+    ("init-hang", Fault::InitHang),
+    ("crash", Fault::Crash),
+    ("hang", Fault::Hang),
+    ("zeros", Fault::Zeros),
+    ("wrong", Fault::Wrong),
+    ("slow", Fault::Slow),
 ];
 
 /// `KIND[=CHANCE][@RANK]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Injection {
-    pub mishap: Mishap,
+    pub fault: Fault,
     /// For each try at starting, or for each lease.
     pub chance: f64,
     pub rank: Option<u32>,
@@ -47,12 +47,12 @@ impl FromStr for Injection {
         let (text, rank) =
             text.split_once('@').map_or((text, None), |(text, rank)| (text, Some(rank)));
         let (name, chance) = text.split_once('=').unwrap_or((text, "1"));
-        let Some(&(_, mishap)) = NAMES.iter().find(|known| known.0 == name) else {
+        let Some(&(_, fault)) = NAMES.iter().find(|known| known.0 == name) else {
             return Err(format!("the kinds are {}", NAMES.map(|known| known.0).join(", ")));
         };
         let chance = chance.parse().ok().filter(|chance| (0.0..=1.0).contains(chance));
         let rank = rank.map(str::parse).transpose().map_err(|_| "a rank must follow the @")?;
-        Ok(Self { mishap, chance: chance.ok_or("the chance must be from 0 to 1")?, rank })
+        Ok(Self { fault, chance: chance.ok_or("the chance must be from 0 to 1")?, rank })
     }
 }
 
@@ -63,15 +63,15 @@ fn hang() -> ! {
 }
 
 impl DeviceSpec {
-    fn suffers(&self, mishap: Mishap) -> bool {
-        self.mishaps.iter().any(|&(kind, chance)| kind == mishap && fastrand::f64() < chance)
+    fn suffers(&self, fault: Fault) -> bool {
+        self.faults.iter().any(|&(kind, chance)| kind == fault && fastrand::f64() < chance)
     }
 
     pub(super) fn upset_start(&self) -> Result<(), Failure> {
-        if self.suffers(Mishap::InitHang) {
+        if self.suffers(Fault::InitHang) {
             hang();
         }
-        if self.suffers(Mishap::InitFail) {
+        if self.suffers(Fault::InitFail) {
             return Err(Failure::new(
                 Cause::Error,
                 Remedy::Retry,
@@ -82,21 +82,21 @@ impl DeviceSpec {
     }
 
     /// Spoils a lease whose rendering began at `start`.
-    pub(super) fn upset_lease(&self, block: &mut Block, start: Instant, pulse: &Pulse) {
-        if self.suffers(Mishap::Crash) {
+    pub(super) fn upset_lease(&self, block: &mut BatchResult, start: Instant, pulse: &Pulse) {
+        if self.suffers(Fault::Crash) {
             // An abort could leave a core file as large as the scene.
             _ = signal_hook::low_level::raise(signal_hook::consts::SIGKILL);
         }
-        if self.suffers(Mishap::Hang) {
+        if self.suffers(Fault::Hang) {
             hang();
         }
-        if self.suffers(Mishap::Zeros) {
+        if self.suffers(Fault::Zeros) {
             block.sums.fill(0);
         }
-        if self.suffers(Mishap::Wrong) {
+        if self.suffers(Fault::Wrong) {
             block.sums.iter_mut().for_each(|sum| *sum ^= 1);
         }
-        if self.suffers(Mishap::Slow) {
+        if self.suffers(Fault::Slow) {
             let end = start + start.elapsed() * 10;
             while let Some(left) = end.checked_duration_since(Instant::now()) {
                 std::thread::sleep(left.min(Duration::from_millis(100)));

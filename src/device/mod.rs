@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Batch, Block, DeviceInfo, Failure, LeaseId, Message};
+use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, LeaseId, Message};
 pub(crate) use cuda::has_usable_gpu;
-pub(crate) use inject::{Injection, Mishap};
+pub(crate) use inject::{Fault, Injection};
 pub(crate) use process::{DEVICE_ARGUMENT, DeviceProcess};
 pub(crate) use serve::serve_parent;
 
@@ -42,7 +42,7 @@ pub(crate) struct DeviceSpec {
     /// Loading NVRTC only to name it takes time.
     pub names_nvrtc: bool,
     /// Faults to rehearse, each with its chance.
-    pub mishaps: Vec<(Mishap, f64)>,
+    pub faults: Vec<(Fault, f64)>,
 }
 
 /// From a worker to its device process.
@@ -69,7 +69,7 @@ pub(crate) enum Reply {
     Rendered {
         lease: Option<LeaseId>,
         seconds: f64,
-        block: Block,
+        block: BatchResult,
     },
     Failed(Failure),
 }
@@ -104,15 +104,15 @@ impl Pulse {
 }
 
 /// Renders one batch at a time. A device has one or several.
-type Lane<'a> = Box<dyn FnMut(&Batch, &Pulse) -> Result<Block, Failure> + Send + 'a>;
+type Lane<'a> = Box<dyn FnMut(&Batch, &Pulse) -> Result<BatchResult, Failure> + Send + 'a>;
 
 /// A whole picture in one go, without a scheduler, and what its paths counted.
 #[cfg(test)]
 pub(crate) fn render_on_cpu(
     scene: &crate::scene::Scene,
     camera: &crate::scene::Camera,
-    settings: &crate::settings::Settings,
-) -> (crate::film::Picture, crate::kernel::Tally) {
+    settings: &crate::settings::ImageSettings,
+) -> (crate::film::Picture, crate::kernel::RayCounts) {
     use crate::compile::{CompiledScene, Space};
     let compiled = CompiledScene::new(scene).unwrap();
     let mut batch = Batch::new(settings.sampling());
@@ -120,10 +120,10 @@ pub(crate) fn render_on_cpu(
     let mut block = cpu::render(&compiled, &batch, &Pulse::default());
     assert!(block.unmark());
     let grid = crate::tile::Grid { area: settings.area(), side: crate::settings::MAX_SIDE };
-    let mut sums = crate::film::Sums::new(grid, settings);
+    let mut sums = crate::film::FrameSums::new(grid, settings);
     sums.add(0, block.sums.into());
     let resolve =
         |strip| sums.strip(strip, |_| settings.spp).resolve(settings, compiled.header().film_scale);
     let strips = (0..grid.strip_count()).map(|strip| crate::film::Strip::new(resolve(strip), None));
-    (crate::film::Print(Vec::from_iter(strips).iter().collect()).picture(), block.tally)
+    (crate::film::ResolvedFrame(Vec::from_iter(strips).iter().collect()).picture(), block.counts)
 }

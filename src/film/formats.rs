@@ -8,7 +8,7 @@ use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
 use super::png::PngBand;
-use super::{Development, ExrPrecision, Picture, PngDepth};
+use super::{ExrPrecision, FilmSettings, Picture, PngDepth};
 use crate::error::{Error, Result};
 use crate::tile::STRIP_ROWS;
 
@@ -34,42 +34,34 @@ impl Format {
     }
 }
 
-pub(super) fn png(out: impl Write, picture: &Picture, development: &Development) -> io::Result<()> {
+pub(super) fn png(out: impl Write, picture: &Picture, film: &FilmSettings) -> io::Result<()> {
     let (height, rows) = (picture.height as usize, STRIP_ROWS as usize);
     let tops = (0..height).into_par_iter().step_by(rows);
     let bands: Vec<_> =
-        tops.map(|top| PngBand::new(picture, top..height.min(top + rows), development)).collect();
+        tops.map(|top| PngBand::new(picture, top..height.min(top + rows), film)).collect();
     super::png::write(out, [picture.width, picture.height], &Vec::from_iter(&bands))
 }
 
-pub(super) fn jpeg(
-    out: impl Write,
-    picture: &Picture,
-    development: &Development,
-) -> io::Result<()> {
-    let mut development = *development;
-    if development.kept_alpha(picture).is_some() {
-        development.background = super::Background::Solid([1.0; 3]);
+pub(super) fn jpeg(out: impl Write, picture: &Picture, film: &FilmSettings) -> io::Result<()> {
+    let mut film = *film;
+    if film.kept_alpha(picture).is_some() {
+        film.background = super::Background::Solid([1.0; 3]);
     }
     let mut pixels = vec![0; 3 * picture.color.len()];
     let rows = pixels.par_chunks_mut(3 * picture.width as usize).enumerate();
-    rows.for_each(|(y, row)| development.display_row(picture, y, PngDepth::Eight, row));
+    rows.for_each(|(y, row)| film.display_row(picture, y, PngDepth::Eight, row));
     JpegEncoder::new_with_quality(out, JPEG_QUALITY)
         .encode(&pixels, picture.width, picture.height, image::ExtendedColorType::Rgb8)
         .map_err(io::Error::other)
 }
 
-pub(super) fn pfm(
-    mut out: impl Write,
-    picture: &Picture,
-    development: &Development,
-) -> io::Result<()> {
+pub(super) fn pfm(mut out: impl Write, picture: &Picture, film: &FilmSettings) -> io::Result<()> {
     // The negative scale means little-endian; rows run from the bottom up.
     write!(out, "PF\n{} {}\n-1.0\n", picture.width, picture.height)?;
     let width = picture.width as usize;
     for y in (0..picture.height as usize).rev() {
         let row: Vec<_> = (y * width..(y + 1) * width)
-            .map(|pixel| development.linear(picture, pixel).map(f32::to_le_bytes))
+            .map(|pixel| film.linear(picture, pixel).map(f32::to_le_bytes))
             .collect();
         out.write_all(row.as_flattened().as_flattened())?;
     }
@@ -79,7 +71,7 @@ pub(super) fn pfm(
 pub(super) fn exr(
     out: impl Write + Seek,
     picture: &Picture,
-    development: &Development,
+    film: &FilmSettings,
     metadata: &[(String, String)],
 ) -> io::Result<()> {
     // OpenEXR's strings are UTF-8, which the crate's checked constructor would refuse.
@@ -96,7 +88,7 @@ pub(super) fn exr(
         blocks: openexr::Blocks::ScanLines,
         line_order: openexr::LineOrder::Increasing,
     };
-    let channels = exr_channels(picture, development)
+    let channels = exr_channels(picture, film)
         .into_iter()
         .map(|(name, samples)| openexr::AnyChannel::new(name, samples));
     let channels = openexr::AnyChannels::sort(channels.collect());
@@ -107,9 +99,9 @@ pub(super) fn exr(
         .map_err(io::Error::other)
 }
 
-fn exr_channels(picture: &Picture, development: &Development) -> Vec<(&'static str, FlatSamples)> {
+fn exr_channels(picture: &Picture, film: &FilmSettings) -> Vec<(&'static str, FlatSamples)> {
     let pixels = || (0..picture.color.len()).into_par_iter();
-    let plane = |value: &(dyn Fn(usize) -> f32 + Sync)| match development.exr_precision {
+    let plane = |value: &(dyn Fn(usize) -> f32 + Sync)| match film.exr_precision {
         ExrPrecision::Float => FlatSamples::F32(pixels().map(value).collect()),
         // A sun is brighter than the largest half, and infinities ruin compositing.
         ExrPrecision::Half => FlatSamples::F16(
@@ -118,7 +110,7 @@ fn exr_channels(picture: &Picture, development: &Development) -> Vec<(&'static s
     };
     let mut channels = Vec::new();
     for (axis, name) in ["R", "G", "B"].into_iter().enumerate() {
-        channels.push((name, plane(&|pixel| development.linear(picture, pixel)[axis])));
+        channels.push((name, plane(&|pixel| film.linear(picture, pixel)[axis])));
     }
     for (layer, names) in [
         (&picture.albedo, ["albedo.R", "albedo.G", "albedo.B"]),
@@ -129,7 +121,7 @@ fn exr_channels(picture: &Picture, development: &Development) -> Vec<(&'static s
             channels.push((name, plane(&|pixel| layer[pixel][axis])));
         }
     }
-    channels.extend(development.kept_alpha(picture).map(|alpha| ("A", plane(&|at| alpha[at]))));
+    channels.extend(film.kept_alpha(picture).map(|alpha| ("A", plane(&|at| alpha[at]))));
     channels.extend(picture.depth.clone().map(|depth| ("Z", FlatSamples::F32(depth))));
     channels.extend(picture.object_id.clone().map(|ids| ("id", FlatSamples::U32(ids))));
     channels

@@ -1,22 +1,20 @@
-//! Pictures: summed from samples, developed, and written to files.
+//! Pictures: summed from samples, resolved, and written to files.
 
 mod denoise;
-mod develop;
-mod file;
 mod formats;
 mod outputs;
+mod partial_png;
 mod picture;
 mod png;
-mod print;
-mod spool;
+mod resolved;
+mod settings;
 mod sums;
 mod tone;
 
-pub(crate) use develop::{Background, Development, ExrPrecision, PngDepth};
-pub(crate) use file::{check_writable, write_atomically};
 pub(crate) use outputs::{Outputs, frame_path};
+pub(crate) use partial_png::PartialPng;
 pub(crate) use picture::Picture;
-pub(crate) use print::{Print, Strip};
-pub(crate) use spool::Spool;
-pub(crate) use sums::{StripSums, Sums, TileSums};
+pub(crate) use resolved::{ResolvedFrame, Strip};
+pub(crate) use settings::{Background, ExrPrecision, FilmSettings, PngDepth};
+pub(crate) use sums::{FrameSums, StripSums, TileSums};
 pub(crate) use tone::ToneMap;

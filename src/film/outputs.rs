@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use super::file::is_stream;
 use super::formats::{self, Format};
-use super::{Development, Picture, Print, Spool, Strip, check_writable, denoise, write_atomically};
+use super::{FilmSettings, PartialPng, Picture, ResolvedFrame, Strip, denoise};
+use crate::atomic_file::is_stream;
+use crate::atomic_file::{check_writable, write_atomically};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outputs {
     /// The extension chooses the format. Each run of `#` in a file's name takes the frame number.
     pub paths: Vec<PathBuf>,
-    pub development: Development,
+    pub film: FilmSettings,
     /// Names and values that an EXR file keeps in its header.
     pub metadata: Vec<(String, String)>,
 }
@@ -36,7 +37,7 @@ impl Outputs {
                 return Err(Error::in_file(path, fault));
             }
         }
-        if self.development.denoise {
+        if self.film.denoise {
             denoise::check()?;
         }
         Ok(())
@@ -45,20 +46,20 @@ impl Outputs {
     /// Whether every file is a PNG that needs no sight of the whole picture.
     pub fn is_png_in_strips(&self) -> bool {
         let is_png = self.paths.iter().all(|path| Format::of(path) == Ok(Format::Png));
-        is_png && !self.development.denoise
+        is_png && !self.film.denoise
     }
 
     /// Begins a frame's files for strips like `first`. Nothing if they must be written in one go.
-    pub fn spool(&self, frame: u32, size: [u32; 2], first: &Strip) -> Option<Spool> {
+    pub fn spool(&self, frame: u32, size: [u32; 2], first: &Strip) -> Option<PartialPng> {
         let paths = Vec::from_iter(self.paths.iter().map(|path| frame_path(path, frame)));
         if paths.iter().any(|path| is_stream(path)) {
             return None;
         }
-        Spool::begin(&paths, size, first).ok()
+        PartialPng::begin(&paths, size, first).ok()
     }
 
     /// As [`Self::write`], for strips that are PNG bands if [`Self::is_png_in_strips`].
-    pub fn write_print(&self, print: &Print, frame: u32) -> Result<()> {
+    pub fn write_resolved(&self, print: &ResolvedFrame, frame: u32) -> Result<()> {
         if !self.is_png_in_strips() {
             return self.write(&print.picture(), frame);
         }
@@ -69,7 +70,7 @@ impl Outputs {
 
     /// Writes every file of one frame. One that fails does not cost the others.
     pub fn write(&self, picture: &Picture, frame: u32) -> Result<()> {
-        let denoised = self.development.denoise.then(|| denoise::denoised(picture)).transpose();
+        let denoised = self.film.denoise.then(|| denoise::denoised(picture)).transpose();
         // Should the denoiser fail, the noisy picture is still worth having.
         let picture = denoised.as_ref().ok().and_then(Option::as_ref).unwrap_or(picture);
         let written: Vec<_> = self
@@ -83,10 +84,10 @@ impl Outputs {
     fn write_file(&self, picture: &Picture, path: &Path) -> Result<()> {
         let format = Format::of(path)?;
         write_atomically(path, |out| match format {
-            Format::Png => formats::png(out, picture, &self.development),
-            Format::Jpeg => formats::jpeg(out, picture, &self.development),
-            Format::Exr => formats::exr(out, picture, &self.development, &self.metadata),
-            Format::Pfm => formats::pfm(out, picture, &self.development),
+            Format::Png => formats::png(out, picture, &self.film),
+            Format::Jpeg => formats::jpeg(out, picture, &self.film),
+            Format::Exr => formats::exr(out, picture, &self.film, &self.metadata),
+            Format::Pfm => formats::pfm(out, picture, &self.film),
         })
     }
 }
@@ -129,27 +130,27 @@ mod tests {
         Picture { alpha: Some(vec![1.0, 0.5, 0.0, 1.0]), ..picture() }
     }
 
-    fn plain() -> Development {
-        Development { tone_map: ToneMap::None, ..Default::default() }
+    fn plain() -> FilmSettings {
+        FilmSettings { tone_map: ToneMap::None, ..Default::default() }
     }
 
-    fn write(name: &str, picture: &Picture, development: Development) -> (TempDir, PathBuf) {
+    fn write(name: &str, picture: &Picture, film: FilmSettings) -> (TempDir, PathBuf) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);
         let metadata = vec![("scene".into(), "部屋.obj".into()), ("spp".into(), "8".into())];
-        Outputs { paths: vec![path.clone()], development, metadata }.write(picture, 0).unwrap();
+        Outputs { paths: vec![path.clone()], film, metadata }.write(picture, 0).unwrap();
         (folder, path)
     }
 
-    fn png(picture: &Picture, development: Development) -> image::DynamicImage {
-        image::open(&write("a.PNG", picture, development).1).unwrap()
+    fn png(picture: &Picture, film: FilmSettings) -> image::DynamicImage {
+        image::open(&write("a.PNG", picture, film).1).unwrap()
     }
 
     #[test]
     fn png_is_srgb_after_exposure() {
-        let pixels = png(&picture(), Development { exposure_stops: 1.0, ..plain() }).into_bytes();
+        let pixels = png(&picture(), FilmSettings { exposure_stops: 1.0, ..plain() }).into_bytes();
         assert_eq!(pixels, [255, 0, 0, 188, 188, 188, 0, 0, 0, 255, 255, 255]);
-        let deep = png(&picture(), Development { png_depth: PngDepth::Sixteen, ..plain() });
+        let deep = png(&picture(), FilmSettings { png_depth: PngDepth::Sixteen, ..plain() });
         assert_eq!(deep.as_rgb16().unwrap().get_pixel(1, 0).0, [35199; 3]);
     }
 
@@ -165,7 +166,7 @@ mod tests {
         let expected: Vec<_> = bits.as_flattened().iter().map(|bit| bit * 255).collect();
         for png_depth in [PngDepth::Eight, PngDepth::Sixteen] {
             assert_eq!(
-                png(&picture, Development { png_depth, ..plain() }).to_rgb8().into_raw(),
+                png(&picture, FilmSettings { png_depth, ..plain() }).to_rgb8().into_raw(),
                 expected
             );
         }
@@ -173,32 +174,29 @@ mod tests {
 
     #[test]
     fn transparent_png_has_straight_alpha() {
-        let development = Development { background: Background::Transparent, ..plain() };
-        assert_eq!(
-            png(&with_alpha(), development).as_bytes()[4..12],
-            [188, 188, 188, 128, 0, 0, 0, 0]
-        );
+        let film = FilmSettings { background: Background::Transparent, ..plain() };
+        assert_eq!(png(&with_alpha(), film).as_bytes()[4..12], [188, 188, 188, 128, 0, 0, 0, 0]);
     }
 
     #[test]
     fn solid_background_escapes_exposure_and_tone_mapping() {
         let background = Background::Solid([1.0, 0.5, 0.0]);
-        let development = Development { background, exposure_stops: -3.0, ..Default::default() };
-        assert_eq!(png(&with_alpha(), development).as_bytes()[6..9], [255, 188, 0]);
+        let film = FilmSettings { background, exposure_stops: -3.0, ..Default::default() };
+        assert_eq!(png(&with_alpha(), film).as_bytes()[6..9], [255, 188, 0]);
     }
 
     #[test]
     fn jpeg_shows_white_where_png_is_transparent() {
         let picture = Picture { alpha: Some(vec![0.0; 4]), ..picture() };
-        let development = Development { background: Background::Transparent, ..plain() };
-        let image = image::open(&write("a.jpg", &picture, development).1).unwrap();
+        let film = FilmSettings { background: Background::Transparent, ..plain() };
+        let image = image::open(&write("a.jpg", &picture, film).1).unwrap();
         assert_eq!(image.as_bytes(), [255; 12]);
     }
 
     #[test]
     fn pfm_is_linear_and_bottom_row_first() {
-        let development = Development { exposure_stops: 3.0, ..Default::default() };
-        let bytes = fs::read(&write("a.pfm", &picture(), development).1).unwrap();
+        let film = FilmSettings { exposure_stops: 3.0, ..Default::default() };
+        let bytes = fs::read(&write("a.pfm", &picture(), film).1).unwrap();
         let floats = bytes.strip_prefix(b"PF\n2 2\n-1.0\n").unwrap().as_chunks().0;
         let reds: Vec<_> = floats.iter().step_by(3).map(|red| f32::from_le_bytes(*red)).collect();
         assert_eq!(reds, [0.0, 1e6, 1.0, 0.25]);
@@ -213,9 +211,8 @@ mod tests {
             object_id: Some(vec![1, 20_000_001, 0, 2]),
             ..with_alpha()
         };
-        let development = Development { exr_precision: ExrPrecision::Half, ..plain() };
-        let image =
-            read_all_flat_layers_from_file(&write("a.exr", &picture, development).1).unwrap();
+        let film = FilmSettings { exr_precision: ExrPrecision::Half, ..plain() };
+        let image = read_all_flat_layers_from_file(&write("a.exr", &picture, film).1).unwrap();
         let layer = &image.layer_data[0];
         let channel = |name: &str| {
             &layer.channel_data.list.iter().find(|found| found.name == *name).unwrap().sample_data

@@ -9,7 +9,7 @@ use std::ops::Range;
 use zlib_rs::adler32::{adler32, adler32_combine};
 use zlib_rs::{Deflate, DeflateConfig, DeflateFlush, Strategy};
 
-use super::{Development, Picture, PngDepth};
+use super::{FilmSettings, Picture, PngDepth};
 
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 const EMPTY_LAST_BLOCK: [u8; 2] = [0x03, 0x00];
@@ -26,8 +26,8 @@ pub(super) struct PngBand {
 }
 
 impl PngBand {
-    pub fn new(picture: &Picture, rows: Range<usize>, development: &Development) -> Self {
-        let plain = filtered(picture, rows, development);
+    pub fn new(picture: &Picture, rows: Range<usize>, film: &FilmSettings) -> Self {
+        let plain = filtered(picture, rows, film);
         // Noise has no repeats for a slower search to find, and flat areas filter to runs.
         let config =
             DeflateConfig { window_bits: -15, strategy: Strategy::Rle, ..Default::default() };
@@ -41,22 +41,22 @@ impl PngBand {
             blocks,
             plain_adler: adler32(1, &plain),
             plain_bytes: plain.len() as u64,
-            has_alpha: development.kept_alpha(picture).is_some(),
-            depth: development.png_depth,
+            has_alpha: film.kept_alpha(picture).is_some(),
+            depth: film.png_depth,
         }
     }
 }
 
 /// Each byte less the mean of those to its left and above, which of PNG's filters amplifies noise
 /// the least. A band's first row has only the left to go by.
-fn filtered(picture: &Picture, rows: Range<usize>, development: &Development) -> Vec<u8> {
-    let pixel_bytes = development.display_channels(picture) * development.png_depth.bytes();
+fn filtered(picture: &Picture, rows: Range<usize>, film: &FilmSettings) -> Vec<u8> {
+    let pixel_bytes = film.display_channels(picture) * film.png_depth.bytes();
     let row_bytes = picture.width as usize * pixel_bytes;
     let mut plain = Vec::with_capacity(rows.len() * (1 + row_bytes));
     // Both begin with the black pixel that lies to the left of the image.
     let [mut row, mut above] = [(); 2].map(|()| vec![0_u8; pixel_bytes + row_bytes]);
     for y in rows.clone() {
-        development.display_row(picture, y, development.png_depth, &mut row[pixel_bytes..]);
+        film.display_row(picture, y, film.png_depth, &mut row[pixel_bytes..]);
         let with_left = row[pixel_bytes..].iter().zip(&row);
         if y == rows.start {
             plain.push(FILTER_SUB);

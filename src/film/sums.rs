@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Picture;
 use crate::layout::{LAYER_BITS, NONE};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::Grid;
 
 /// A tile's pixels, row by row. They stay in the message that brought them until more is added, so
@@ -47,7 +47,7 @@ impl PartialEq for TileSums {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Sums {
+pub(crate) struct FrameSums {
     grid: Grid,
     channels: usize,
     /// Each is empty until something is added.
@@ -63,8 +63,8 @@ pub(crate) struct StripSums {
     tiles: Vec<(TileSums, u32)>,
 }
 
-impl Sums {
-    pub fn new(grid: Grid, settings: &Settings) -> Self {
+impl FrameSums {
+    pub fn new(grid: Grid, settings: &ImageSettings) -> Self {
         let tiles = vec![TileSums::default(); grid.tile_count() as usize];
         Self { grid, channels: settings.sampling().channels as usize, tiles }
     }
@@ -111,7 +111,7 @@ impl Sums {
 
 impl StripSums {
     /// Divides the sums by their samples. `film_scale` is the compiled scene's.
-    pub fn resolve(&self, settings: &Settings, film_scale: f32) -> Picture {
+    pub fn resolve(&self, settings: &ImageSettings, film_scale: f32) -> Picture {
         let (sampling, layers) = (settings.sampling(), settings.layers);
         let has = |channel: u32| (channel != NONE).then_some(channel as usize);
         let signed = |sum: u64, weight: f64| {

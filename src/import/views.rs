@@ -9,8 +9,8 @@ use glam::{DMat3, DVec3};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::atomic_file::write_atomically;
 use crate::error::{Error, Result};
-use crate::film::write_atomically;
 use crate::scene::{Camera, Projection};
 
 pub(crate) struct Views {

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use glam::Vec3;
 
-use crate::layout::{Patch, Sampling, SceneHeader};
+use crate::layout::{KernelTask, Sampling, SceneHeader};
 
 /// All of `kernels/` that the GPU needs, as one text.
 pub(crate) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.cu"));
@@ -42,12 +42,12 @@ impl SceneView<'_> {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct RayCounts {
     pub rays: u64,
     pub non_finite: u32,
 }
 
-impl std::ops::Add for Tally {
+impl std::ops::Add for RayCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -64,7 +64,7 @@ struct Pair([f32; 2]);
 /// `EntryPoints` in `kernels/entry_cpu.cpp`.
 #[repr(C)]
 pub(crate) struct Kernels {
-    render: unsafe extern "C" fn(&SceneView, &Sampling, &Patch, u32, *mut u64, &mut Tally),
+    render: unsafe extern "C" fn(&SceneView, &Sampling, &KernelTask, u32, *mut u64, &mut RayCounts),
     albedo: extern "C" fn(u32, u32, f32) -> Pair,
     pack: extern "C" fn(&Vec3) -> u32,
     /// For tests, which know the types: see `kernels/inspect.h`.
@@ -93,20 +93,20 @@ impl Kernels {
         &raytrace_kernels_portable
     }
 
-    /// Adds the samples that `patch` asks of its pixel `index` to that pixel's `sums`.
+    /// Adds the samples that `task` asks of its pixel `index` to that pixel's `sums`.
     pub fn render_pixel(
         &self,
         scene: &SceneView,
         sampling: &Sampling,
-        patch: &Patch,
+        task: &KernelTask,
         index: u32,
         sums: &mut [u64],
-    ) -> Tally {
+    ) -> RayCounts {
         assert_eq!(sums.len(), sampling.channels as usize);
-        let mut tally = Tally::default();
+        let mut counts = RayCounts::default();
         // SAFETY: the view vouches for the scene, and `sums` has every channel.
-        unsafe { (self.render)(scene, sampling, patch, index, sums.as_mut_ptr(), &mut tally) };
-        tally
+        unsafe { (self.render)(scene, sampling, task, index, sums.as_mut_ptr(), &mut counts) };
+        counts
     }
 
     /// One cell of a table: see `kernels/material/albedo_table.h`.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::{Job, Notice};
 use crate::error::Error;
-use crate::protocol::{Batch, Block, DeviceInfo, Failure, LeaseId, Note, WorkerId};
+use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, LeaseId, Note, WorkerId};
 use crate::report::{Fault, LeaseRecord, Report, TaskRecord, Timeline, WorkerReport};
 use crate::tile::{Grid, Task};
 
@@ -228,7 +228,7 @@ impl<'a> Books<'a> {
             account.holding_since = now;
         }
         account.leases.insert(lease, now);
-        account.report.bytes_received += size_of_val(&*batch.patches) as u64;
+        account.report.bytes_received += size_of_val(&*batch.tasks) as u64;
     }
 
     /// Each task comes with whether it was accepted.
@@ -237,7 +237,7 @@ impl<'a> Books<'a> {
         worker: WorkerId,
         lease: LeaseId,
         device_seconds: f64,
-        block: &Block,
+        block: &BatchResult,
         tasks: &[(Task, bool)],
         grid: &Grid,
     ) {
@@ -246,11 +246,11 @@ impl<'a> Books<'a> {
             || tasks.iter().filter(|(_, is_accepted)| *is_accepted).map(|(task, _)| task);
         let samples: u64 = accepted().map(|task| task.sample_count(grid)).sum();
         let all: u64 = tasks.iter().map(|(task, _)| task.sample_count(grid)).sum();
-        let rays = (u128::from(block.tally.rays) * u128::from(samples) / u128::from(all)) as u64;
+        let rays = (u128::from(block.counts.rays) * u128::from(samples) / u128::from(all)) as u64;
         self.last_result_at = now;
         self.report.samples += samples;
         self.report.rays += rays;
-        self.report.non_finite_samples += u64::from(block.tally.non_finite);
+        self.report.non_finite_samples += u64::from(block.counts.non_finite);
         self.report.master.results += 1;
         self.report.master.bytes_received += result_bytes;
         let account = self.account(worker);
@@ -275,7 +275,7 @@ impl<'a> Books<'a> {
                     rays,
                 }
             };
-            let tasks = tasks.iter().zip(&block.patch_rays).map(record).collect();
+            let tasks = tasks.iter().zip(&block.task_rays).map(record).collect();
             self.timeline.leases.push(LeaseRecord {
                 worker: worker.0,
                 lent,

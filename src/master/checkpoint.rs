@@ -11,11 +11,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use crate::atomic_file::write_atomically;
 use crate::error::{Error, Result};
-use crate::film::{Sums, write_atomically};
+use crate::film::FrameSums;
 use crate::scene::Camera;
 use crate::schedule::Ranges;
-use crate::settings::{Layers, Settings};
+use crate::settings::{ImageSettings, Layers};
 use crate::tile::Grid;
 
 const MAGIC: &str = "raytrace checkpoint ";
@@ -31,7 +32,7 @@ impl Fingerprint {
         files: &[PathBuf],
         description: &str,
         frames: &[(u32, Camera)],
-        settings: &Settings,
+        settings: &ImageSettings,
     ) -> Result<Self> {
         let digest = |bytes: &[u8]| format!("{:016x}", xxh3_64(bytes));
         let mut contents = Vec::new();
@@ -46,8 +47,9 @@ impl Fingerprint {
             read.map_err(|error| Error::in_file(path, error))?;
             contents.push(hasher.digest());
         }
-        let Settings { size: [width, height], seed, max_bounces, filter, strategy, clamp, .. } =
-            *settings;
+        let ImageSettings {
+            size: [width, height], seed, max_bounces, filter, strategy, clamp, ..
+        } = *settings;
         let (area, Layers { alpha, albedo, normal, depth, object_id }) =
             (settings.area(), settings.layers);
         let camera = |(frame, camera): &(u32, Camera)| {
@@ -110,7 +112,7 @@ pub(crate) struct Finished {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Partial {
     pub done: Vec<Ranges>,
-    pub sums: Sums,
+    pub sums: FrameSums,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -155,7 +157,7 @@ impl Checkpoint {
     pub fn load(
         path: &Path,
         fingerprint: &Fingerprint,
-        settings: &Settings,
+        settings: &ImageSettings,
     ) -> Result<Option<Self>> {
         let refuse = |fault: &str| {
             Error::in_file(
@@ -202,7 +204,7 @@ impl Checkpoint {
                     settings.spp
                 )));
             }
-            let mut sums = Sums::new(grid, settings);
+            let mut sums = FrameSums::new(grid, settings);
             for tile in (0..grid.tile_count()).filter(|&tile| done[tile as usize].count() > 0) {
                 let bytes = rest
                     .split_off(..grid.tile(tile).pixel_count() as usize * pixel_bytes)

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::layout::View;
 use crate::protocol::{Batch, Cause, DeviceInfo, Failure, LeaseId, Note, Order, WorkerId};
 use crate::scene::{Camera, Material, Mesh, Scene};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::Tile;
 use crate::transport::Post;
 
@@ -78,7 +78,7 @@ fn specimen() -> (Scene, Camera) {
     (scene, Camera::perspective(DVec3::new(0.0, 0.6, 1.4), DVec3::ZERO, DVec3::Y, 40.0))
 }
 
-fn batch(settings: &Settings, view: View, area: Tile, spp: u32) -> Batch {
+fn batch(settings: &ImageSettings, view: View, area: Tile, spp: u32) -> Batch {
     let mut batch = Batch::new(settings.sampling());
     batch.push(view, area, 0..spp);
     batch
@@ -92,7 +92,7 @@ pub(crate) fn run(
     starts: u32,
 ) -> Result<BTreeMap<WorkerId, Patient>> {
     let ((scene, camera), settings) =
-        (specimen(), Settings { size: [SIDE; 2], ..Default::default() });
+        (specimen(), ImageSettings { size: [SIDE; 2], ..Default::default() });
     let view = Space::of(&scene).view(&camera, settings.size);
     post.broadcast(Arc::new(CompiledScene::new(&scene)?));
     // A lease goes by its samples per pixel.

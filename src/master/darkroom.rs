@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::Job;
 use super::checkpoint::{Checkpoint, Finished, Partial};
 use crate::error::Result;
-use crate::film::{Print, Spool, Strip, StripSums, Sums};
+use crate::film::{FrameSums, PartialPng, ResolvedFrame, Strip, StripSums};
 use crate::schedule::Ranges;
 
 /// Several keep the cores busy while one waits for the disk.
@@ -81,7 +81,7 @@ impl<'a, 'job> Darkroom<'a, 'job> {
     }
 
     /// Starts on a strip that has all its samples.
-    pub fn develop(&mut self, index: u32, strip: u32, sums: &Sums) {
+    pub fn develop(&mut self, index: u32, strip: u32, sums: &FrameSums) {
         let job = self.job;
         let tray = self.trays.entry(index).or_insert_with(|| empty_tray(job)).clone();
         let sums = sums.strip(strip, |_| job.settings.spp);
@@ -126,19 +126,19 @@ fn empty_tray(job: &Job) -> Tray {
 fn develop(sums: &StripSums, job: &Job) -> (Strip, f64) {
     let start = job.now();
     let picture = sums.resolve(&job.settings, job.scene.header().film_scale);
-    (Strip::new(picture, job.png.map(|png| &png.development)), job.now() - start)
+    (Strip::new(picture, job.png.map(|png| &png.film)), job.now() - start)
 }
 
 /// One of the threads.
 struct Writer<'job> {
     job: &'job Job<'job>,
     /// With the tray that its strips are from.
-    spooled: Option<(Tray, Spool)>,
+    spooled: Option<(Tray, PartialPng)>,
 }
 
 impl Writer<'_> {
     /// Nothing if it is of another frame, or of this one before its sums changed.
-    fn take_spool(&mut self, tray: &Tray) -> Option<Spool> {
+    fn take_spool(&mut self, tray: &Tray) -> Option<PartialPng> {
         self.spooled.take_if(|(own, _)| Arc::ptr_eq(own, tray)).map(|(_, spool)| spool)
     }
 
@@ -173,7 +173,7 @@ impl Writer<'_> {
             (strip, *seconds)
         });
         let (strips, seconds): (Vec<_>, Vec<f64>) = strips.unzip();
-        let (print, start) = (Print(strips), job.now());
+        let (print, start) = (ResolvedFrame(strips), job.now());
         let is_written = self.take_spool(&tray).is_some_and(|spool| {
             let rest = &print.0[spool.strips..];
             spool.finish(rest).is_ok()

@@ -17,12 +17,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::compile::CompiledScene;
 use crate::error::{Error, Result};
-use crate::film::{Outputs, Print, Sums, TileSums};
+use crate::film::{FrameSums, Outputs, ResolvedFrame, TileSums};
+use crate::host::{allowed_cores, peak_memory_bytes};
 use crate::layout::View;
 use crate::protocol::{Batch, Cause, Failure, Note, Order, WorkerId};
-use crate::report::{Report, Timeline, WriteRecord, allowed_cores, peak_memory_bytes};
+use crate::report::{Report, Timeline, WriteRecord};
 use crate::schedule::{Action, Event, Rules, Scheduler, Status};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::{Grid, Task, Tile};
 use crate::transport::{Letter, Post};
 use books::Books;
@@ -40,12 +41,12 @@ pub(crate) struct Job<'a> {
     pub scene: Arc<CompiledScene>,
     /// Each frame's number and camera.
     pub frames: Vec<(u32, View)>,
-    pub settings: Settings,
+    pub settings: ImageSettings,
     pub tile_side: u32,
     /// Makes the strips parts of these PNG files. Without it they keep their linear layers.
     pub png: Option<&'a Outputs>,
     /// Takes a frame and its number, on any thread.
-    pub deliver: &'a (dyn Fn(&Print, u32) -> Result<()> + Sync),
+    pub deliver: &'a (dyn Fn(&ResolvedFrame, u32) -> Result<()> + Sync),
     /// Where to save a checkpoint, and every how many seconds.
     pub saving: Option<(PathBuf, f64)>,
     pub preview_seconds: Option<f64>,
@@ -128,12 +129,12 @@ impl Job<'_> {
 }
 
 /// Of its sums.
-pub(crate) fn frame_bytes(settings: &Settings) -> u64 {
+pub(crate) fn frame_bytes(settings: &ImageSettings) -> u64 {
     settings.area().pixel_count() * u64::from(settings.sampling().channels) * 8
 }
 
 /// For a render without passes, in which no worker falls silent.
-pub(crate) fn plain_rules(settings: &Settings, tile_side: u32) -> Rules {
+pub(crate) fn plain_rules(settings: &ImageSettings, tile_side: u32) -> Rules {
     Rules {
         grid: Grid { area: settings.area(), side: tile_side },
         spp: settings.spp,
@@ -206,7 +207,7 @@ struct Master<'a, 'job> {
     scheduler: Scheduler,
     books: Books<'a>,
     darkroom: Darkroom<'a, 'job>,
-    open: BTreeMap<u32, Sums>,
+    open: BTreeMap<u32, FrameSums>,
     /// What there is of the frames that are not open.
     closed: Checkpoint,
     is_dismissed: bool,
@@ -355,8 +356,10 @@ impl Master<'_, '_> {
         match action {
             Action::Open(frame) => {
                 let resumed = self.closed.partial.remove(&frame).map(|partial| partial.sums);
-                self.open
-                    .insert(frame, resumed.unwrap_or_else(|| Sums::new(self.job.grid(), settings)));
+                self.open.insert(
+                    frame,
+                    resumed.unwrap_or_else(|| FrameSums::new(self.job.grid(), settings)),
+                );
             }
             Action::Lend { worker, lease, tasks } => {
                 let mut batch = Batch {

@@ -2,31 +2,31 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::Tally;
-use crate::layout::{NONE, Patch, Sampling, View};
+use crate::kernel::RayCounts;
+use crate::layout::{KernelTask, NONE, Sampling, View};
 use crate::tile::Tile;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Batch {
     pub sampling: Sampling,
-    pub patches: Vec<Patch>,
+    pub tasks: Vec<KernelTask>,
     pub pixel_count: u32,
     pub path_count: u32,
-    /// Asks for [`Block::patch_rays`].
+    /// Asks for [`BatchResult::task_rays`].
     pub counts_rays: bool,
 }
 
-/// The sums of a batch's pixels, patch after patch.
+/// The sums of a batch's pixels, task after task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Block {
+pub(crate) struct BatchResult {
     /// Travels as a message's payload.
     #[serde(skip)]
     pub sums: Vec<u64>,
-    pub tally: Tally,
-    pub patch_rays: Vec<u64>,
+    pub counts: RayCounts,
+    pub task_rays: Vec<u64>,
 }
 
-impl Block {
+impl BatchResult {
     /// What a device's sums start from, so that a black pixel differs from memory that was never
     /// written or copied.
     pub const MARK: u64 = 0x5555_5555_5555_5555;
@@ -43,7 +43,7 @@ impl Block {
 
 impl Batch {
     pub fn new(sampling: Sampling) -> Self {
-        Self { sampling, patches: Vec::new(), pixel_count: 0, path_count: 0, counts_rays: false }
+        Self { sampling, tasks: Vec::new(), pixel_count: 0, path_count: 0, counts_rays: false }
     }
 
     /// A batch holds fewer than 2³² paths.
@@ -51,7 +51,7 @@ impl Batch {
         let (pixel_count, sample_count) = (tile.pixel_count() as u32, samples.len() as u32);
         let owes_center = self.sampling.center_channel != NONE && samples.start == 0;
         let paths_per_pixel = sample_count + u32::from(owes_center);
-        self.patches.push(Patch {
+        self.tasks.push(KernelTask {
             view,
             x: tile.x,
             y: tile.y,
@@ -71,17 +71,16 @@ impl Batch {
         self.pixel_count as usize * self.sampling.channels as usize
     }
 
-    /// Adds up a count for each pixel to one for each patch.
-    pub fn by_patch(&self, counts: &[u64]) -> Vec<u64> {
+    /// Adds up a count for each pixel to one for each task.
+    pub fn by_task(&self, counts: &[u64]) -> Vec<u64> {
         let of =
-            |patch: &Patch| &counts[patch.first_pixel as usize..][..patch.pixel_count as usize];
-        self.patches.iter().map(|patch| of(patch).iter().sum()).collect()
+            |task: &KernelTask| &counts[task.first_pixel as usize..][..task.pixel_count as usize];
+        self.tasks.iter().map(|task| of(task).iter().sum()).collect()
     }
 
-    /// The patch that has the batch's `pixel`, and the pixel's index in it.
-    pub fn locate(&self, pixel: u32) -> (&Patch, u32) {
-        let patch =
-            &self.patches[self.patches.partition_point(|patch| patch.first_pixel <= pixel) - 1];
-        (patch, pixel - patch.first_pixel)
+    /// The task that has the batch's `pixel`, and the pixel's index in it.
+    pub fn locate(&self, pixel: u32) -> (&KernelTask, u32) {
+        let task = &self.tasks[self.tasks.partition_point(|task| task.first_pixel <= pixel) - 1];
+        (task, pixel - task.first_pixel)
     }
 }

@@ -6,9 +6,9 @@ mod packet;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use batch::{Batch, Block};
+pub(crate) use batch::{Batch, BatchResult};
 pub(crate) use failure::{Cause, Failure, Remedy};
-pub(crate) use packet::{Message, Seal, pack, receive, send, unpack};
+pub(crate) use packet::{Checksum, Message, pack, receive, send, unpack};
 
 /// Under MPI a worker's rank; on a single node, its GPU's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ pub(crate) enum Note {
     Result {
         lease: LeaseId,
         device_seconds: f64,
-        block: Block,
+        block: BatchResult,
     },
     /// The device is gone with its leases. Unless `is_last`, it is started again.
     DeviceLost {

@@ -15,9 +15,9 @@ pub(crate) trait Message: Serialize + DeserializeOwned {
 
 /// The checksum that a payload had when it was sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Seal(u64);
+pub(crate) struct Checksum(u64);
 
-impl Seal {
+impl Checksum {
     fn of(words: &[u64]) -> Self {
         Self(xxh3_64(cast_slice(words)))
     }
@@ -30,32 +30,32 @@ impl Seal {
 pub(crate) fn pack(mut message: impl Message) -> Vec<u64> {
     let mut words = message.payload().map(std::mem::take).unwrap_or_default();
     let head = postcard::to_stdvec(&message).expect("every message has a known length");
-    let (start, length, seal) = (words.len(), head.len().div_ceil(8), Seal::of(&words));
+    let (start, length, checksum) = (words.len(), head.len().div_ceil(8), Checksum::of(&words));
     words.reserve_exact(length + 3);
     words.resize(start + length, 0);
     cast_slice_mut(&mut words[start..])[..head.len()].copy_from_slice(&head);
-    words.extend([seal.0, start as u64]);
-    words.push(Seal::of(&words[start..]).0);
+    words.extend([checksum.0, start as u64]);
+    words.push(Checksum::of(&words[start..]).0);
     words
 }
 
 /// Nothing if the head was changed on the way. The payload is not read: whoever uses it must first
-/// see that the seal fits.
-pub(crate) fn unpack<M: Message>(mut words: Vec<u64>) -> Option<(M, Seal)> {
-    let (head_seal, start) = (Seal(words.pop()?), *words.last()? as usize);
-    let rest = words.get(start..).filter(|rest| head_seal.fits(rest))?;
-    let (head, &[seal, _]) = rest.split_last_chunk()?;
+/// see that the checksum fits.
+pub(crate) fn unpack<M: Message>(mut words: Vec<u64>) -> Option<(M, Checksum)> {
+    let (head_checksum, start) = (Checksum(words.pop()?), *words.last()? as usize);
+    let rest = words.get(start..).filter(|rest| head_checksum.fits(rest))?;
+    let (head, &[checksum, _]) = rest.split_last_chunk()?;
     let mut message: M = postcard::from_bytes(cast_slice(head)).ok()?;
     words.truncate(start);
     if let Some(payload) = message.payload() {
         *payload = words;
     }
-    Some((message, Seal(seal)))
+    Some((message, Checksum(checksum)))
 }
 
 fn unpack_whole<M: Message>(words: Vec<u64>) -> Option<M> {
-    let (mut message, seal) = unpack::<M>(words)?;
-    message.payload().is_none_or(|payload| seal.fits(payload)).then_some(message)
+    let (mut message, checksum) = unpack::<M>(words)?;
+    message.payload().is_none_or(|payload| checksum.fits(payload)).then_some(message)
 }
 
 pub(crate) fn send(mut stream: impl Write, message: impl Message) -> io::Result<()> {

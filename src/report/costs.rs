@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Report, SchemaVersion, read_json};
 use crate::error::{Error, Result};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::{Grid, Tile};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ impl TileCosts {
         let Self { tile_side, nanoseconds_per_sample: tiles, report, .. } = &costs;
         let size = [report.width, report.height];
         let is_whole = report.complete
-            && Settings { size, ..Default::default() }.check().is_ok()
+            && ImageSettings { size, ..Default::default() }.check().is_ok()
             && *tile_side > 0
             && tiles.len() == costs.grid().tile_count() as usize
             && tiles.iter().all(|&cost| cost > 0.0)

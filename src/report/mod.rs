@@ -1,7 +1,6 @@
 //! What a render did and what it cost, as `--report` stores it.
 
 mod costs;
-mod process;
 mod tile_map;
 mod timeline;
 mod trace;
@@ -12,10 +11,9 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::atomic_file::write_atomically;
 use crate::error::{Error, Result};
-use crate::film::write_atomically;
 pub(crate) use costs::TileCosts;
-pub(crate) use process::{allowed_cores, allowed_processors, cores_of, peak_memory_bytes};
 pub(crate) use tile_map::check_tile_map;
 pub(crate) use timeline::{LeaseRecord, Span, TaskRecord, Timeline, WriteRecord};
 

@@ -8,8 +8,8 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::{Report, TileCosts, Timeline, ratio, write_json};
+use crate::atomic_file::{check_writable, write_atomically};
 use crate::error::{Error, Result};
-use crate::film::{check_writable, write_atomically};
 
 /// The longer side of each of the two maps.
 const PANEL: f64 = 560.0;

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Report, Span, Timeline};
+use crate::atomic_file::write_atomically;
 use crate::error::Result;
-use crate::film::write_atomically;
 
 /// Each worker shows as a process of its own, after the master.
 const MASTER: u32 = 1;

@@ -2,11 +2,11 @@
 
 mod camera;
 pub(crate) mod color;
-pub(crate) mod dress;
 pub(crate) mod floor;
 pub(crate) mod framing;
 mod light;
 mod material;
+pub(crate) mod material_presets;
 pub(crate) mod sequence;
 pub(crate) mod studio;
 

@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::{Model, Run, Simulation};
 use crate::heap::PIECE_BYTES;
-use crate::layout::Patch;
+use crate::layout::KernelTask;
 use crate::master::{frame_bytes, lanes, plain_rules, ready};
 use crate::protocol::{LeaseId, WorkerId};
 use crate::report::{Report, WorkerReport};
 use crate::schedule::{Action, Event, Scheduler, Status};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::{Grid, Task};
 use crate::transport::{INSPECTORS, NAP_SECONDS};
 
@@ -90,7 +90,7 @@ struct Cluster<'a> {
 
 pub(super) fn run(
     simulation: &Simulation,
-    settings: &Settings,
+    settings: &ImageSettings,
     tile_seconds: &[f64],
     workers: u32,
 ) -> Run {
@@ -276,7 +276,7 @@ impl Cluster<'_> {
         let pixels: u64 = tasks.iter().map(|task| self.grid.tile(task.tile).pixel_count()).sum();
         let lease =
             Lease { id, seconds, seconds_left: seconds, result_bytes: pixels * self.pixel_bytes };
-        let sending = (tasks.len() * size_of::<Patch>()) as f64 / model.bytes_per_second;
+        let sending = (tasks.len() * size_of::<KernelTask>()) as f64 / model.bytes_per_second;
         let arrival = self.now + sending + model.latency + NAP_SECONDS[1];
         self.plan(arrival, Happening::LeaseArrives(worker, lease));
     }

@@ -7,8 +7,8 @@ use html_escape::encode_text;
 
 use super::plot::Plot;
 use super::{Failure, Study};
+use crate::atomic_file::write_atomically;
 use crate::error::Result;
-use crate::film::write_atomically;
 use crate::report::write_json;
 
 impl Study {

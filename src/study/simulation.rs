@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Runs, Scaling, cluster};
 use crate::error::{Error, Result};
 use crate::report::{Report, TileCosts, WorkerReport, ratio};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 use crate::tile::Grid;
 
 /// Past these a simulation would itself take many minutes.
@@ -44,7 +44,7 @@ pub(crate) struct Simulation {
     pub costs: TileCosts,
     pub model: Model,
     /// With the samples per pixel of the smallest number of workers.
-    pub settings: Settings,
+    pub settings: ImageSettings,
     pub tile_side: u32,
     pub frames: u32,
 }
@@ -52,7 +52,7 @@ pub(crate) struct Simulation {
 impl Simulation {
     /// `ranks` is in rising order.
     pub fn run(&self, scaling: Scaling, ranks: &[u32]) -> Result<Runs> {
-        let settings = |count| Settings {
+        let settings = |count| ImageSettings {
             spp: scaling.spp(self.settings.spp, ranks[0], count),
             ..self.settings
         };

@@ -8,13 +8,13 @@ use std::time::Instant;
 use crossbeam_channel::{Sender, unbounded};
 
 use super::Letter;
-use crate::protocol::{Cause, Failure, Note, Remedy, Seal};
+use crate::protocol::{Cause, Checksum, Failure, Note, Remedy};
 
 pub(crate) const INSPECTORS: u32 = 4;
 
 /// Threads that end when this is dropped.
 #[derive(Default)]
-pub(super) struct Inspectors(Vec<Sender<(Letter, Seal)>>);
+pub(super) struct Inspectors(Vec<Sender<(Letter, Checksum)>>);
 
 pub(super) fn changed_on_the_way() -> Failure {
     let message = "a message was changed on its way through MPI; have the network checked";
@@ -25,12 +25,12 @@ impl Inspectors {
     /// They add the time that they work to `nanoseconds`.
     pub fn start(master: &Sender<Letter>, nanoseconds: &Arc<AtomicU64>) -> Self {
         let start = |_| {
-            let (desk, letters) = unbounded::<(Letter, Seal)>();
+            let (desk, letters) = unbounded::<(Letter, Checksum)>();
             let (master, nanoseconds) = (master.clone(), nanoseconds.clone());
             std::thread::spawn(move || {
-                for (mut letter, seal) in letters {
+                for (mut letter, checksum) in letters {
                     let began = Instant::now();
-                    if matches!(&letter.note, Note::Result { block, .. } if !seal.fits(&block.sums))
+                    if matches!(&letter.note, Note::Result { block, .. } if !checksum.fits(&block.sums))
                     {
                         letter.note =
                             Note::DeviceLost { failure: changed_on_the_way(), is_last: true };
@@ -45,9 +45,9 @@ impl Inspectors {
     }
 
     /// A worker's letters all go through one thread, and so stay in order.
-    pub fn submit(&self, letter: Letter, seal: Seal) {
+    pub fn submit(&self, letter: Letter, checksum: Checksum) {
         if let Some(desk) = self.0.get((letter.from.0 % INSPECTORS) as usize) {
-            _ = desk.send((letter, seal));
+            _ = desk.send((letter, checksum));
         }
     }
 }

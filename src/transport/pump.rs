@@ -175,7 +175,7 @@ impl<'a> Pump<'a> {
     ) -> Result<(), Failure> {
         let no_scene =
             |error: crate::Error| Failure::new(Cause::Error, Remedy::None, error.to_string());
-        let (wire, seal) = unpack(words).ok_or_else(changed_on_the_way)?;
+        let (wire, checksum) = unpack(words).ok_or_else(changed_on_the_way)?;
         match wire {
             Wire::Bye => _ = self.present.remove(&from),
             Wire::Release { status, is_orderly: true } => {
@@ -188,7 +188,7 @@ impl<'a> Pump<'a> {
             Wire::Heartbeat => {}
             Wire::Note(note) => {
                 let letter = Letter { from: WorkerId(from), arrived_at: Instant::now(), note };
-                self.inspectors.submit(letter, seal)
+                self.inspectors.submit(letter, checksum)
             }
             Wire::Order(order @ Order::Start { .. }) => self.held = Some(order),
             Wire::Order(order) => _ = post.hand_over(WorkerId(self.rank), order),
@@ -196,7 +196,7 @@ impl<'a> Pump<'a> {
                 self.relay.on_offer(self.rank, bytes, now).map_err(no_scene)?
             }
             Wire::Fetch { chunk } => self.relay.on_fetch(from, chunk, post),
-            Wire::Chunk { words, .. } if !seal.fits(&words) => return Err(changed_on_the_way()),
+            Wire::Chunk { words, .. } if !checksum.fits(&words) => return Err(changed_on_the_way()),
             Wire::Chunk { chunk, words } => {
                 self.relay.on_chunk(from, chunk, &words, now, post).map_err(no_scene)?
             }
@@ -247,7 +247,7 @@ impl<'a> Pump<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{Block, LeaseId};
+    use crate::protocol::{BatchResult, LeaseId};
 
     /// Gives rank 0 these messages from rank 1, the last first.
     struct Script(Vec<Vec<u64>>);
@@ -291,7 +291,7 @@ mod tests {
 
     #[test]
     fn any_word_changed_between_ranks_retires_the_sender() {
-        let block = Block { sums: vec![1, 2, 3], ..Default::default() };
+        let block = BatchResult { sums: vec![1, 2, 3], ..Default::default() };
         let result = Note::Result { lease: LeaseId(1), device_seconds: 1.0, block: block.clone() };
         let sent = pack(Wire::Note(result));
         let read = as_the_master_reads(sent.clone());

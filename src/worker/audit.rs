@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::compile::CompiledScene;
 use crate::device::cpu::render_pixel;
-use crate::protocol::{Batch, Block, Cause, Failure, Remedy};
+use crate::protocol::{Batch, BatchResult, Cause, Failure, Remedy};
 use crate::tile::Tile;
 
 /// The CPU takes one sample for this many of the device's, at which one core keeps up with a GPU.
@@ -60,12 +60,12 @@ impl Auditor {
         let (mut budget, mut pixels) = (batch.path_count / SAMPLES_PER_CHECK, Vec::new());
         while pixels.len() < *PIXELS.start() || budget > 0 && pixels.len() < *PIXELS.end() {
             let mut pixel = fastrand::u32(..pixel_count);
-            let (&patch, index) = batch.locate(pixel);
-            if patch.sample_count > budget.max(FEW_SAMPLES) {
-                let (x, y) = (patch.x + index % patch.width, patch.y + index / patch.width);
+            let (&task, index) = batch.locate(pixel);
+            if task.sample_count > budget.max(FEW_SAMPLES) {
+                let (x, y) = (task.x + index % task.width, task.y + index / task.width);
                 pixel = batch.pixel_count;
-                let samples = patch.first_sample..patch.first_sample + FEW_SAMPLES;
-                batch.push(patch.view, Tile { x, y, width: 1, height: 1 }, samples);
+                let samples = task.first_sample..task.first_sample + FEW_SAMPLES;
+                batch.push(task.view, Tile { x, y, width: 1, height: 1 }, samples);
             }
             budget = budget.saturating_sub(batch.locate(pixel).0.sample_count);
             pixels.push(pixel);
@@ -82,7 +82,7 @@ impl Auditor {
 
 impl Expectation {
     /// Also takes the marks off the block's sums.
-    pub fn judge(self, block: &mut Block) -> Result<(), Failure> {
+    pub fn judge(self, block: &mut BatchResult) -> Result<(), Failure> {
         let known = self.known.recv().expect("the auditor answers every case");
         let is_right = |(pixel, sums): &(u32, Vec<u64>), all: &[u64]| {
             all[*pixel as usize * sums.len()..].starts_with(sums)

@@ -14,8 +14,8 @@ use crossbeam_channel::{Receiver, never, select};
 
 use crate::clock::AwakeClock;
 use crate::device::{Backend, DeviceProcess, DeviceSpec, Injection, Reply, Request};
+use crate::host::cores_of;
 use crate::protocol::{Batch, Cause, Failure, LeaseId, Note, Order, Remedy, WorkerId};
-use crate::report::cores_of;
 use crate::transport::Post;
 use audit::Auditor;
 
@@ -82,7 +82,7 @@ pub(crate) fn spawn<'scope>(
         threads: options.threads,
         processors: options.processors.clone(),
         names_nvrtc: options.names_nvrtc,
-        mishaps: injections.map(|injection| (injection.mishap, injection.chance)).collect(),
+        faults: injections.map(|injection| (injection.fault, injection.chance)).collect(),
     };
     scope.spawn(move || {
         let mut colleagues = options

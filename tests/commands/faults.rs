@@ -57,13 +57,13 @@ fn every_injected_fault_is_survived_on_either_rank() {
         ("wrong", &["wrong-answer"]),
         ("slow", &[]),
     ];
-    for ((mishap, kinds), victim) in cases.into_iter().flat_map(|case| [(case, 0), (case, 1)]) {
+    for ((fault, kinds), victim) in cases.into_iter().flat_map(|case| [(case, 0), (case, 1)]) {
         let folder = Folder::new();
-        folder.render_on(2, &format!("{} --inject {mishap}@{victim}", job()));
+        folder.render_on(2, &format!("{} --inject {fault}@{victim}", job()));
         assert_survived(&folder, victim, kinds);
         let samples =
             |rank: u32| folder.json("report.json")["workers"][rank as usize]["samples"].as_u64();
-        assert!(samples(victim) < samples(1 - victim), "{mishap}@{victim}");
+        assert!(samples(victim) < samples(1 - victim), "{fault}@{victim}");
     }
 }
 

@@ -15,22 +15,22 @@
 
 #include "scene.h"
 
-struct Tally {
+struct RayCounts {
     u64 rays;
     uint non_finite;
 };
 
 extern "C" const struct {
-    void (*render)(const Scene&, const Sampling&, const Patch&, uint, u64*, Tally&);
+    void (*render)(const Scene&, const Sampling&, const KernelTask&, uint, u64*, RayCounts&);
 } raytrace_kernels_portable;
 
 // As in kernels/entry_cuda.cu.
 struct Wave {
     u64 pool[14];
     u64 *sums, *ray_counts;
-    const Patch* patches;
+    const KernelTask* tasks;
     WaveCounters* counters;
-    uint patch_count, path_count, new_paths, first_new_path;
+    uint task_count, path_count, new_paths, first_new_path;
     Scene scene;
     Sampling sampling;
 };
@@ -79,14 +79,14 @@ static void log_context(int gpu) {
 }
 
 static void generate(const Wave& wave) {
-    Tally tally = {};
-    const Patch *patch = wave.patches, *last = patch + wave.patch_count - 1;
+    RayCounts counts = {};
+    const KernelTask *task = wave.tasks, *last = task + wave.task_count - 1;
     for (uint path = wave.first_new_path; path < wave.first_new_path + wave.new_paths; path++) {
-        while (patch < last && patch[1].first_path <= path) patch++;
-        if ((path - patch->first_path) % patch->paths_per_pixel) continue;
-        uint index = (path - patch->first_path) / patch->paths_per_pixel;
-        u64* sums = wave.sums + (u64)(patch->first_pixel + index) * wave.sampling.channels;
-        raytrace_kernels_portable.render(wave.scene, wave.sampling, *patch, index, sums, tally);
+        while (task < last && task[1].first_path <= path) task++;
+        if ((path - task->first_path) % task->paths_per_pixel) continue;
+        uint index = (path - task->first_path) / task->paths_per_pixel;
+        u64* sums = wave.sums + (u64)(task->first_pixel + index) * wave.sampling.channels;
+        raytrace_kernels_portable.render(wave.scene, wave.sampling, *task, index, sums, counts);
         // A fault named so makes the GPU miscount.
         if (index == 0 && fault("arithmetic")) sums[0]++;
     }

@@ -5,7 +5,7 @@ use glam::{DQuat, DVec3};
 use super::flags::{CameraFlags, ProjectionName};
 use crate::error::{Error, Result};
 use crate::import::unknown;
-use crate::scene::framing::{Wish, find_camera};
+use crate::scene::framing::{FramingRequest, find_camera};
 use crate::scene::{Camera, DEFAULT_FOV_DEGREES, Projection, Scene};
 
 /// Seen without perspective, the far parts of an object need more room.
@@ -33,9 +33,13 @@ impl CameraFlags {
     }
 
     /// The one camera of a still, and the flags that give it again if the user did not place it.
-    pub fn choose(&self, scene: &Scene, wish: Wish) -> Result<(Camera, Option<String>)> {
+    pub fn choose(
+        &self,
+        scene: &Scene,
+        request: FramingRequest,
+    ) -> Result<(Camera, Option<String>)> {
         if let Some(own) = self.files_camera(scene)? {
-            return Ok((self.adjust(own, wish.up)?, None));
+            return Ok((self.adjust(own, request.up)?, None));
         }
         if let Some(eye) = self.eye {
             let centre = || {
@@ -43,16 +47,16 @@ impl CameraFlags {
                 scene.origin + (low + high) / 2.0
             };
             let target = self.target.unwrap_or_else(centre);
-            let camera = Camera::perspective(eye, target, wish.up, DEFAULT_FOV_DEGREES);
-            return Ok((self.adjust(camera, wish.up)?, None));
+            let camera = Camera::perspective(eye, target, request.up, DEFAULT_FOV_DEGREES);
+            return Ok((self.adjust(camera, request.up)?, None));
         }
-        let mut camera = self.adjust(find_camera(scene, wish), wish.up)?;
+        let mut camera = self.adjust(find_camera(scene, request), request.up)?;
         if let (Projection::Orthographic { height }, None) =
             (&mut camera.projection, self.ortho_height)
         {
             *height *= ORTHOGRAPHIC_MARGIN;
         }
-        Ok((camera, Some(as_flags(&camera, wish.up))))
+        Ok((camera, Some(as_flags(&camera, request.up))))
     }
 
     fn files_camera(&self, scene: &Scene) -> Result<Option<Camera>> {

@@ -12,8 +12,8 @@ use crate::film::{Background, ExrPrecision, PngDepth, ToneMap};
 use crate::import::limits;
 use crate::scene::Material;
 use crate::scene::color::Color;
-use crate::scene::dress::{preset, preset_names};
-use crate::settings::{Filter, Settings, Strategy};
+use crate::scene::material_presets::{preset, preset_names};
+use crate::settings::{Filter, ImageSettings, Strategy};
 use crate::tile::Tile;
 
 /// Makes a flag that needs no value, yet takes `=false` to override a scene file.
@@ -54,13 +54,13 @@ pub(super) struct ImageFlags {
     #[arg(long, value_name = "WxH", value_parser = values::size)]
     pub size: Option<[u32; 2]>,
     /// Samples per pixel; four times as many halve the noise
-    #[arg(long, value_name = "N", default_value_t = Settings::default().spp)]
+    #[arg(long, value_name = "N", default_value_t = ImageSettings::default().spp)]
     pub spp: u32,
     /// Chooses the noise; the same seed gives the same bits
-    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
+    #[arg(long, value_name = "N", default_value_t = ImageSettings::default().seed)]
     pub seed: u64,
     /// Scattering events on a path: 0 shows emitters only, 1 is direct light
-    #[arg(long, value_name = "N", default_value_t = Settings::default().max_bounces)]
+    #[arg(long, value_name = "N", default_value_t = ImageSettings::default().max_bounces)]
     pub max_bounces: u32,
     /// The pixel filter
     #[arg(long, value_name = "NAME", default_value = "gaussian", ignore_case = true)]

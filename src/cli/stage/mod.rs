@@ -22,7 +22,7 @@ use crate::film::Outputs;
 use crate::import::Setting;
 use crate::layout::View;
 use crate::scene::{Camera, Scene};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 pub(crate) use cameras::as_flags;
 
 const SCENES: &str = "scenes";
@@ -41,7 +41,7 @@ pub(crate) struct Stage {
     pub scene: Scene,
     /// Each frame's number, for its file's name, and its camera.
     pub frames: Vec<(u32, Camera)>,
-    pub settings: Settings,
+    pub settings: ImageSettings,
     pub outputs: Outputs,
     /// Every input file that was read.
     pub files: Vec<PathBuf>,

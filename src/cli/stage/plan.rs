@@ -11,19 +11,20 @@ use super::cameras::as_flags;
 use super::flags::{Flags, Layer};
 use super::values::Env;
 use super::{Stage, StageFlags, merge};
+use crate::atomic_file::check_writable;
 use crate::error::{Error, Result};
-use crate::film::{Development, Outputs, check_writable, frame_path};
+use crate::film::{FilmSettings, Outputs, frame_path};
 use crate::import::views::{Views, write_views};
 use crate::import::{self, Loaded};
 use crate::scene::floor::add_floor;
-use crate::scene::framing::Wish;
+use crate::scene::framing::FramingRequest;
 use crate::scene::sequence::{interpolate, turntable};
 use crate::scene::{Camera, Scene};
-use crate::settings::{Layers, Settings};
+use crate::settings::{ImageSettings, Layers};
 
 /// Flags that have been checked, and merged with a scene file's settings.
 pub(crate) struct Plan {
-    pub settings: Settings,
+    pub settings: ImageSettings,
     /// [`Stage::outputs`] is final: the default name gives way to a texture of that name.
     pub outputs: Outputs,
     scenes: Vec<PathBuf>,
@@ -87,8 +88,8 @@ impl StageFlags {
 }
 
 impl Flags {
-    fn development(&self) -> Development {
-        Development {
+    fn film(&self) -> FilmSettings {
+        FilmSettings {
             exposure_stops: self.film.exposure as f32,
             tone_map: self.film.tone_map,
             background: self.film.background,
@@ -98,11 +99,11 @@ impl Flags {
         }
     }
 
-    fn settings(&self, size: Option<[u32; 2]>) -> Settings {
-        let (image, development) = (&self.image, self.development());
+    fn settings(&self, size: Option<[u32; 2]>) -> ImageSettings {
+        let (image, film) = (&self.image, self.film());
         let wants = |layer| self.film.layers.contains(&layer);
-        Settings {
-            size: size.unwrap_or(Settings::default().size),
+        ImageSettings {
+            size: size.unwrap_or(ImageSettings::default().size),
             crop: image.crop,
             spp: image.spp,
             seed: image.seed,
@@ -111,9 +112,9 @@ impl Flags {
             strategy: image.strategy,
             clamp: image.clamp.map(|clamp| clamp as f32),
             layers: Layers {
-                alpha: development.needs_alpha(),
-                albedo: wants(Layer::Albedo) || development.denoise,
-                normal: wants(Layer::Normal) || development.denoise,
+                alpha: film.needs_alpha(),
+                albedo: wants(Layer::Albedo) || film.denoise,
+                normal: wants(Layer::Normal) || film.denoise,
                 depth: wants(Layer::Depth),
                 object_id: wants(Layer::Id),
             },
@@ -137,7 +138,7 @@ impl Flags {
         &self,
         paths: Vec<PathBuf>,
         scenes: &[PathBuf],
-        settings: &Settings,
+        settings: &ImageSettings,
     ) -> Result<Outputs> {
         let is_exr =
             |path: &PathBuf| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("exr"));
@@ -158,7 +159,7 @@ impl Flags {
         metadata.extend(settings.clamp.map(|clamp| ("clamp", clamp.to_string())));
         metadata.extend(self.film.denoise.map(|denoise| ("denoise", denoise.to_string())));
         let metadata = metadata.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        Ok(Outputs { paths, development: self.development(), metadata })
+        Ok(Outputs { paths, film: self.film(), metadata })
     }
 }
 
@@ -199,13 +200,13 @@ impl Plan {
     /// Returns the camera as flags, if it was found for the user.
     fn choose_cameras(&mut self, scene: &Scene) -> Result<Option<String>> {
         let frames = self.flags.sequence.turntable.unwrap_or(1);
-        let wish = Wish {
+        let request = FramingRequest {
             aspect: f64::from(self.settings.size[0]) / f64::from(self.settings.size[1]),
             up: self.up,
             fov_degrees: self.flags.camera.fov,
             turning: frames > 1,
         };
-        let (camera, found) = self.flags.camera.choose(scene, wish)?;
+        let (camera, found) = self.flags.camera.choose(scene, request)?;
         if frames == 1 {
             self.outputs.metadata.push(("camera".into(), as_flags(&camera, self.up)));
         }

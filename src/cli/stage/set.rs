@@ -7,7 +7,7 @@ use super::flags::SetFlags;
 use super::values::Env;
 use crate::error::Result;
 use crate::import::{self, Loaded};
-use crate::scene::dress::dress;
+use crate::scene::material_presets::override_materials;
 use crate::scene::studio::studio;
 use crate::scene::{Environment, Light, SUN_DIAMETER_DEGREES, Scene, Sky};
 
@@ -18,7 +18,7 @@ impl SetFlags {
     /// All but the floor, which has to wait until the camera has been found.
     pub fn apply(&self, loaded: &mut Loaded, up: DVec3) -> Result<()> {
         let Loaded { scene, warnings, files } = loaded;
-        dress(scene, self.material.as_ref(), self.color);
+        override_materials(scene, self.material.as_ref(), self.color);
         scene.environment = self.environment(scene)?;
         if let Some(Env::File(path)) = &self.env {
             files.push(path.clone());

@@ -47,8 +47,8 @@ fn parse(words: impl IntoIterator<Item = OsString>) -> StageFlags {
 #[test]
 fn no_flags_give_the_default_settings_and_film() {
     let stage = Folder::new("").stage("");
-    assert_eq!(stage.settings, Settings::default());
-    assert_eq!(stage.outputs.development, Default::default());
+    assert_eq!(stage.settings, ImageSettings::default());
+    assert_eq!(stage.outputs.film, Default::default());
     assert_eq!(stage.outputs.paths, [PathBuf::from("s.png")]);
 }
 
@@ -62,7 +62,7 @@ fn typed_flags_override_a_scene_files_settings_even_with_the_default_value() {
     assert_eq!((settings.spp, settings.size, settings.max_bounces), (7, [64, 48], 2));
     assert!(settings.layers.depth && settings.layers.object_id && scene.meshes.len() == 2);
     assert_eq!(outputs.paths, ["x.png", "x.exr"].map(|name| folder.0.path().join(name)));
-    assert_eq!(outputs.development.exposure_stops, -1.5);
+    assert_eq!(outputs.film.exposure_stops, -1.5);
 
     let stage = folder.stage("--spp 128 --floor=false -o @/y.exr --ortho-height 3");
     assert_eq!((stage.settings.spp, stage.settings.size), (128, [64, 48]));
@@ -88,7 +88,7 @@ fn arguments_passed_on_give_the_same_render() {
     let folder = Folder::new("");
     let flags = folder.flags("--eye -1,2,3 --floor --layers depth,id -o @/a.exr --spp 5 --seed 9");
     let (ours, theirs) = (flags.plan().unwrap(), parse(flags.arguments(&["spp"])).plan().unwrap());
-    assert_eq!(theirs.settings, Settings { spp: 128, ..ours.settings });
+    assert_eq!(theirs.settings, ImageSettings { spp: 128, ..ours.settings });
     let [ours, theirs] = [ours, theirs].map(|plan| plan.load().unwrap());
     assert_eq!(theirs.frames[0].1.eye, dvec3(-1.0, 2.0, 3.0));
     assert_eq!((ours.frames, ours.description), (theirs.frames, theirs.description));

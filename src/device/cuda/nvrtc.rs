@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 use libloading::Library;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use crate::film::write_atomically;
+use crate::atomic_file::write_atomically;
 use crate::kernel::SOURCE;
 use crate::protocol::{Cause, Failure, Remedy};
 

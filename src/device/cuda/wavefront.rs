@@ -8,9 +8,9 @@ use cudarc::driver::sys::{CUfunction, CUstream, CUstream_flags};
 use super::Handle;
 use super::memory::Buffer;
 use crate::device::Pulse;
-use crate::kernel::{SceneView, Tally};
-use crate::layout::{Patch, Sampling, WaveCounters};
-use crate::protocol::{Batch, Block, Failure};
+use crate::kernel::{RayCounts, SceneView};
+use crate::layout::{KernelTask, Sampling, WaveCounters};
+use crate::protocol::{Batch, BatchResult, Failure};
 
 const BLOCK: u32 = 128;
 /// The bytes that a path has in each array of `Paths` and of `ShadowRays`, and in `hits`.
@@ -27,9 +27,9 @@ struct Wave<'a> {
     hits: u64,
     sums: u64,
     ray_counts: u64,
-    patches: u64,
+    tasks: u64,
     counters: u64,
-    patch_count: u32,
+    task_count: u32,
     path_count: u32,
     new_paths: u32,
     first_new_path: u32,
@@ -90,7 +90,7 @@ pub(super) struct Wavefront<'a> {
     capacity: u32,
     pool: Buffer,
     counters: Buffer,
-    patches: Buffer,
+    tasks: Buffer,
     sums: Buffer,
     ray_counts: Buffer,
 }
@@ -111,16 +111,16 @@ impl<'a> Wavefront<'a> {
             pool: Buffer::new(capacity * BYTES_PER_PATH)?,
             counters: Buffer::new(size_of::<WaveCounters>())?,
             // Enough for most leases: growing a buffer stalls the whole GPU.
-            patches: Buffer::new(4096 * size_of::<Patch>())?,
+            tasks: Buffer::new(4096 * size_of::<KernelTask>())?,
             sums: Buffer::new(capacity * 3)?,
             ray_counts: Buffer::new(size_of::<u64>())?,
         })
     }
 
-    pub fn render(&mut self, batch: &Batch, pulse: &Pulse) -> Result<Block, Failure> {
+    pub fn render(&mut self, batch: &Batch, pulse: &Pulse) -> Result<BatchResult, Failure> {
         let stream = self.stream.0;
         let mut wave = self.prepare(batch)?;
-        let mut tally = Tally::default();
+        let mut counts = RayCounts::default();
         while wave.path_count > 0 || wave.first_new_path < batch.path_count {
             wave.new_paths =
                 (self.capacity - wave.path_count).min(batch.path_count - wave.first_new_path);
@@ -135,27 +135,31 @@ impl<'a> Wavefront<'a> {
             let mut counters = [WaveCounters::default()];
             self.counters.read(&mut counters, stream)?;
             let [WaveCounters { surviving_paths, shadow_rays, non_finite, .. }] = counters;
-            tally = tally
-                + Tally { rays: u64::from(wave.path_count) + u64::from(shadow_rays), non_finite };
+            counts = counts
+                + RayCounts {
+                    rays: u64::from(wave.path_count) + u64::from(shadow_rays),
+                    non_finite,
+                };
             wave.first_new_path += wave.new_paths;
             wave.path_count = surviving_paths.min(wave.path_count);
             std::mem::swap(&mut wave.paths, &mut wave.survivors);
             pulse.beat();
         }
-        let mut block = Block { sums: vec![0; batch.sum_count()], tally, patch_rays: Vec::new() };
+        let mut block =
+            BatchResult { sums: vec![0; batch.sum_count()], counts, task_rays: Vec::new() };
         self.sums.read(&mut block.sums, stream)?;
         if batch.counts_rays {
             let mut counts = vec![0; batch.pixel_count as usize];
             self.ray_counts.read(&mut counts, stream)?;
-            block.patch_rays = batch.by_patch(&counts);
+            block.task_rays = batch.by_task(&counts);
         }
         Ok(block)
     }
 
     fn prepare(&mut self, batch: &Batch) -> Result<Wave<'a>, Failure> {
         let stream = self.stream.0;
-        self.patches.make_room(size_of_val(&*batch.patches))?;
-        self.patches.write(&batch.patches, stream)?;
+        self.tasks.make_room(size_of_val(&*batch.tasks))?;
+        self.tasks.write(&batch.tasks, stream)?;
         let clear = |buffer: &mut Buffer, byte: u8, words: usize| {
             buffer.make_room(words * size_of::<u64>())?;
             buffer.fill(byte, words * size_of::<u64>(), stream).map(|()| buffer.address)
@@ -171,15 +175,15 @@ impl<'a> Wavefront<'a> {
             survivors: PATH_FIELDS.map(&mut array),
             shadows: SHADOW_FIELDS.map(&mut array),
             hits: array(HIT_BYTES),
-            sums: clear(&mut self.sums, Block::MARK as u8, batch.sum_count())?,
+            sums: clear(&mut self.sums, BatchResult::MARK as u8, batch.sum_count())?,
             ray_counts: if batch.counts_rays {
                 clear(&mut self.ray_counts, 0, batch.pixel_count as usize)?
             } else {
                 0
             },
-            patches: self.patches.address,
+            tasks: self.tasks.address,
             counters: self.counters.address,
-            patch_count: batch.patches.len() as u32,
+            task_count: batch.tasks.len() as u32,
             path_count: 0,
             new_paths: 0,
             first_new_path: 0,

@@ -15,7 +15,7 @@ use super::polygon::Triangulator;
 use super::{limits, text};
 use crate::scene::{Mesh, Scene};
 use header::{Element, Header, Role};
-use records::{Block, Body, Record, as_count};
+use records::{BatchResult, Body, Record, as_count};
 
 const POSITION: [Role; 3] = [Role::X, Role::Y, Role::Z];
 const NORMAL: [Role; 3] = [Role::NormalX, Role::NormalY, Role::NormalZ];
@@ -82,7 +82,7 @@ impl Reader<'_> {
     fn each_block<Part: Default + Send>(
         &mut self,
         element: &Element,
-        blocks: &[Block],
+        blocks: &[BatchResult],
         add: impl Fn(&mut Part, &Record) -> Result<(), String> + Sync,
         mut append: impl FnMut(&[Part]),
     ) -> Result<(), String> {
@@ -104,7 +104,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn vertices(&mut self, element: &Element, blocks: &[Block]) -> Result<(DVec3, Mesh), String> {
+    fn vertices(
+        &mut self,
+        element: &Element,
+        blocks: &[BatchResult],
+    ) -> Result<(DVec3, Mesh), String> {
         // A few blocks from all over the file place the origin. Their faults come up again below.
         let mut samples = Vec::new();
         for block in blocks.iter().step_by(blocks.len().div_ceil(8)) {
@@ -142,7 +146,7 @@ impl Reader<'_> {
     fn faces(
         &mut self,
         element: &Element,
-        blocks: &[Block],
+        blocks: &[BatchResult],
         positions: &[Vec3],
     ) -> Result<Faces, String> {
         let strips = element.name == "tristrips";

@@ -11,7 +11,7 @@ use crate::import::text;
 const BLOCK_RECORDS: usize = 1 << 14;
 
 /// Some of one element's records.
-pub(super) struct Block {
+pub(super) struct BatchResult {
     pub records: Range<usize>,
     bytes: Range<usize>,
 }
@@ -78,7 +78,7 @@ pub(super) struct Body<'a> {
 impl Body<'_> {
     /// The blocks of each element, which proves that the file holds as many records as it claims,
     /// and whether anything follows them.
-    pub fn blocks(self, header: &Header) -> Result<(Vec<Vec<Block>>, bool), String> {
+    pub fn blocks(self, header: &Header) -> Result<(Vec<Vec<BatchResult>>, bool), String> {
         let mut start = header.length;
         let mut elements = Vec::new();
         for element in &header.elements {
@@ -98,7 +98,7 @@ impl Body<'_> {
                         _ => fault,
                     }
                 })?;
-                blocks.push(Block { records, bytes: start..end });
+                blocks.push(BatchResult { records, bytes: start..end });
                 start = end;
             }
             elements.push(blocks);
@@ -108,18 +108,19 @@ impl Body<'_> {
 
     /// Up to `most` full blocks from `start`, as long as each is the size of the first. Most binary
     /// files have only triangles or only quads, and so need not be walked on one thread.
-    fn equal_blocks(self, element: &Element, start: usize, most: usize) -> Vec<Block> {
+    fn equal_blocks(self, element: &Element, start: usize, most: usize) -> Vec<BatchResult> {
         if self.encoding == Encoding::Text || most == 0 {
             return Vec::new();
         }
         let Some(end) = self.skip(element, start, BLOCK_RECORDS) else { return Vec::new() };
         let size = end - start;
-        let block = |index: usize| Block {
+        let block = |index: usize| BatchResult {
             records: index * BLOCK_RECORDS..(index + 1) * BLOCK_RECORDS,
             bytes: start + index * size..start + (index + 1) * size,
         };
-        let differs =
-            |Block { bytes, .. }| self.skip(element, bytes.start, BLOCK_RECORDS) != Some(bytes.end);
+        let differs = |BatchResult { bytes, .. }| {
+            self.skip(element, bytes.start, BLOCK_RECORDS) != Some(bytes.end)
+        };
         let most = most.min((self.bytes.len() - start) / size);
         let equal = (0..most).into_par_iter().map(block).position_first(differs);
         (0..equal.unwrap_or(most)).map(block).collect()
@@ -181,7 +182,7 @@ impl Body<'_> {
     pub fn read(
         self,
         element: &Element,
-        block: &Block,
+        block: &BatchResult,
         mut visit: impl FnMut(&Record) -> Result<(), String>,
     ) -> Result<Tally, Fault> {
         let mut overlong = Tally::default();

@@ -10,7 +10,7 @@ use super::{SceneFile, schema, unknown};
 use crate::import::log::Log;
 use crate::import::paths::Finder;
 use crate::import::{compose, geometry, images, is_scene_file, limits, model};
-use crate::scene::dress::{preset, preset_names};
+use crate::scene::material_presets::{preset, preset_names};
 use crate::scene::{AlphaMode, Material, Scene, Slot, Texture};
 
 /// A `[material.NAME]` table with its preset and textures looked up.
@@ -63,7 +63,7 @@ impl SceneFile<'_> {
             compose::place(&mut part, transform(mesh));
             geometry::drop_unusable(&mut part, file, log)
                 .map_err(|e| self.fault(mesh.file.span(), e))?;
-            self.dress(&mut part, mesh, &recipes)?;
+            self.override_materials(&mut part, mesh, &recipes)?;
             parts.push(part);
         }
         Ok((parts, images))
@@ -108,7 +108,7 @@ impl SceneFile<'_> {
         Ok(Recipe { base, keys, textures })
     }
 
-    fn dress(
+    fn override_materials(
         &self,
         part: &mut Scene,
         mesh: &schema::Mesh,

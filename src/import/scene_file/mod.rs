@@ -1,8 +1,8 @@
 //! The TOML scene file, which composes meshes and sets the stage for them.
 
+mod lights_and_cameras;
 mod meshes;
 mod schema;
-mod stage;
 mod values;
 
 use std::ops::Range;
@@ -76,7 +76,7 @@ impl<'a> SceneFile<'a> {
         let (mut parts, images) = self.meshes(&mut finder, log)?;
         parts.extend(self.area_lights()?);
         let mut scene = Scene { images, ..compose::merge(parts) };
-        crate::scene::dress::drop_unused_images(&mut scene);
+        crate::scene::material_presets::drop_unused_images(&mut scene);
         scene.lights.extend(self.lights()?);
         scene.environment = self.environment(&mut finder, log)?.or(scene.environment);
         scene.cameras.splice(..0, self.cameras()?.0);

@@ -3,7 +3,7 @@
 use glam::dvec3;
 
 use super::*;
-use crate::scene::dress::{dress, preset};
+use crate::scene::material_presets::{override_materials, preset};
 use crate::scene::{Light, Projection, Sky, Slot};
 
 const MESH: &str = "[[mesh]]\nfile = 'parts/a.obj'\n";
@@ -63,7 +63,7 @@ fn materials_are_replaced_or_patched() {
 #[test]
 fn dressing_spares_the_lamps() {
     let mut scene = beside_a_model("").clean("parts/a.obj");
-    dress(&mut scene, preset("metal").as_ref(), Some(Vec3::Z));
+    override_materials(&mut scene, preset("metal").as_ref(), Some(Vec3::Z));
     assert_eq!((scene.materials[0].metallic, scene.materials[0].base_color), (1.0, Vec3::Z));
     assert_eq!((scene.materials[1].emission.x, scene.images.len()), (2.0, 0));
 }

@@ -11,7 +11,7 @@ use super::{Probe, Topic};
 use crate::film::Picture;
 use crate::layout;
 use crate::scene::{Camera, Material, Projection, Scene, Sky};
-use crate::settings::{Filter, Layers, Settings};
+use crate::settings::{Filter, ImageSettings, Layers};
 use crate::tile::Tile;
 
 const ALL_LAYERS: Layers =
@@ -39,7 +39,8 @@ fn each_projection_puts_a_spot_where_geometry_says() {
         (straight_on(2.0), Vec2::new(16.0, -8.0)),
         (Camera { projection: Projection::Equirectangular, ..wide }, around),
     ] {
-        let settings = Settings { size: [64, 32], filter: Filter::Gaussian, ..settings(0, 256) };
+        let settings =
+            ImageSettings { size: [64, 32], filter: Filter::Gaussian, ..settings(0, 256) };
         let picture = render(&spot_at(Vec3::new(1.0, 0.5, 0.0)), &camera, &settings);
         let found: Vec2 = shares(&picture).map(|(center, share)| center * share).sum();
         assert!(found.distance(Vec2::new(32.0, 16.0) + offset) < 0.1, "{found} by {camera:?}");
@@ -94,7 +95,7 @@ fn layers_describe_the_first_surface() {
         ),
         (panel(Vec3::new(2.25, 0.0, -2.0), Vec3::X, Vec3::Y), matte(1.0)),
     ]);
-    let settings = Settings { size: [4, 1], layers: ALL_LAYERS, ..settings(0, 64) };
+    let settings = ImageSettings { size: [4, 1], layers: ALL_LAYERS, ..settings(0, 64) };
     let picture = render(&under(Sky::Constant(Vec3::ONE), scene), &straight_on(1.0), &settings);
     assert_eq!(picture.alpha.unwrap(), [1.0, 0.0, 0.0, 0.75]);
     assert_eq!(picture.object_id.unwrap(), [1, 0, 0, 2]);
@@ -122,17 +123,19 @@ fn the_feature_scene_has_every_feature_and_only_finite_samples() {
     }
     // `render` refuses samples that are not finite.
     assert!(
-        !render(&scene, &camera, &Settings { layers: ALL_LAYERS, ..settings(96, 32) }).is_black()
+        !render(&scene, &camera, &ImageSettings { layers: ALL_LAYERS, ..settings(96, 32) })
+            .is_black()
     );
 }
 
 #[test]
 fn a_crop_has_the_pixels_of_the_full_frame() {
     let (scene, camera) = every_feature();
-    let whole = Settings { size: [24, 16], spp: 4, layers: ALL_LAYERS, ..Settings::default() };
+    let whole =
+        ImageSettings { size: [24, 16], spp: 4, layers: ALL_LAYERS, ..ImageSettings::default() };
     let crop = Some(Tile { x: 5, y: 7, width: 11, height: 3 });
     let [whole, part] =
-        [whole, Settings { crop, ..whole }].map(|each| render(&scene, &camera, &each));
+        [whole, ImageSettings { crop, ..whole }].map(|each| render(&scene, &camera, &each));
     for (inside, outside) in (0..33).map(|i| (i, (7 + i / 11) * 24 + 5 + i % 11)) {
         assert_eq!(part.color[inside], whole.color[outside]);
         assert_eq!(part.depth.as_ref().unwrap()[inside], whole.depth.as_ref().unwrap()[outside]);

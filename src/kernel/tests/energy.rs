@@ -5,7 +5,7 @@ use glam::{DVec3, Vec3};
 use super::Random;
 use super::shapes::*;
 use crate::scene::{AlphaMode, Camera, Material, Mesh, Scene, Sky};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 
 fn in_furnace(parts: impl IntoIterator<Item = (Mesh, Material)>) -> Scene {
     under(Sky::Constant(Vec3::ONE), scene_of(parts))
@@ -51,7 +51,7 @@ fn a_closed_room_converges_to_four_at_any_scale_and_place() {
 fn each_bounce_adds_one_term_of_the_series() {
     let (scene, camera) = closed_room(Vec3::ZERO, 1.0);
     for (max_bounces, expected) in [(0, 1.0), (1, 1.75), (2, 2.3125), (5, 3.2881)] {
-        let picture = render(&scene, &camera, &Settings { max_bounces, ..settings(16, 64) });
+        let picture = render(&scene, &camera, &ImageSettings { max_bounces, ..settings(16, 64) });
         assert_near(
             mean(&picture),
             Vec3::splat(expected),
@@ -91,7 +91,7 @@ fn a_slab_absorbs_by_beers_law_at_any_scale() {
 #[test]
 fn the_clamp_limits_indirect_light_alone() {
     let (scene, camera) = closed_room(Vec3::ZERO, 1.0);
-    let picture = render(&scene, &camera, &Settings { clamp: Some(1e-5), ..settings(16, 64) });
+    let picture = render(&scene, &camera, &ImageSettings { clamp: Some(1e-5), ..settings(16, 64) });
     assert_near(mean(&picture), Vec3::splat(1.75), 0.005, "clamped");
 }
 

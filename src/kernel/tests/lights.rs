@@ -8,7 +8,7 @@ use super::chi_square::{Cap, Sampler, assert_counts, assert_follows_its_density,
 use super::shapes::*;
 use super::{Answer, Probe, Question, Topic};
 use crate::scene::{Light, Material, Scene, Sky};
-use crate::settings::Settings;
+use crate::settings::ImageSettings;
 
 /// A point that faces +Z, with a scene's lights.
 struct Receiver {
@@ -132,7 +132,7 @@ fn lamps_are_chosen_as_often_as_their_weights_assume() {
 fn irradiance(scene: &Scene, spp: u32) -> Vec3 {
     let mut camera = straight_on(1e-3);
     camera.eye.z = 0.1;
-    PI * mean(&render(scene, &camera, &Settings { max_bounces: 1, ..settings(2, spp) }))
+    PI * mean(&render(scene, &camera, &ImageSettings { max_bounces: 1, ..settings(2, spp) }))
 }
 
 #[test]

@@ -7,7 +7,7 @@ use image::{Rgb, Rgb32FImage};
 
 use crate::film::Picture;
 use crate::scene::{Camera, Environment, Material, Mesh, Projection, Scene, Sky};
-use crate::settings::{Filter, Settings};
+use crate::settings::{Filter, ImageSettings};
 
 /// Its front faces along `right × up`. A texture's top left corner lies at `-right + up`.
 pub fn panel(center: Vec3, right: Vec3, up: Vec3) -> Mesh {
@@ -119,13 +119,19 @@ pub fn straight_on(height: f64) -> Camera {
     Camera { projection: Projection::Orthographic { height }, ..camera_at([0.0, 0.0, 3.0], 1.0) }
 }
 
-pub fn settings(side: u32, spp: u32) -> Settings {
-    Settings { size: [side; 2], spp, max_bounces: 200, filter: Filter::Box, ..Settings::default() }
+pub fn settings(side: u32, spp: u32) -> ImageSettings {
+    ImageSettings {
+        size: [side; 2],
+        spp,
+        max_bounces: 200,
+        filter: Filter::Box,
+        ..ImageSettings::default()
+    }
 }
 
-pub fn render(scene: &Scene, camera: &Camera, settings: &Settings) -> Picture {
-    let (picture, tally) = crate::device::render_on_cpu(scene, camera, settings);
-    assert_eq!(tally.non_finite, 0, "samples that are not finite");
+pub fn render(scene: &Scene, camera: &Camera, settings: &ImageSettings) -> Picture {
+    let (picture, counts) = crate::device::render_on_cpu(scene, camera, settings);
+    assert_eq!(counts.non_finite, 0, "samples that are not finite");
     picture
 }
 

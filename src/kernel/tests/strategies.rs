@@ -5,13 +5,13 @@ use image::{Rgba, RgbaImage};
 
 use super::shapes::*;
 use crate::scene::{AlphaMode, Camera, Light, Material, Scene, Slot, Texture};
-use crate::settings::{Settings, Strategy};
+use crate::settings::{ImageSettings, Strategy};
 
 const SEEDS: u64 = 16;
 
 /// The mean brightness and its standard error, from renders with different seeds.
 fn estimate(scene: &Scene, camera: &Camera, strategy: Strategy, spp: u32) -> (f32, f32) {
-    let settings = |seed| Settings { seed, strategy, max_bounces: 3, ..settings(8, spp) };
+    let settings = |seed| ImageSettings { seed, strategy, max_bounces: 3, ..settings(8, spp) };
     let brightness = |seed| mean(&render(scene, camera, &settings(seed))).element_sum();
     let means: Vec<f32> = (0..SEEDS).map(brightness).collect();
     let mean = means.iter().sum::<f32>() / SEEDS as f32;

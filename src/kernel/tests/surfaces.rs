@@ -6,7 +6,7 @@ use image::{DynamicImage, GrayImage, Luma, Rgb, RgbImage};
 use super::shapes::*;
 use crate::film::Picture;
 use crate::scene::{AlphaMode, Light, Material, Mesh, Scene, Slot, Texture, Wrap};
-use crate::settings::{Layers, Settings};
+use crate::settings::{ImageSettings, Layers};
 
 fn textured(material: Material, slot: Slot, texture: Texture, image: DynamicImage) -> Scene {
     let material = Material { textures: [(slot, texture)].into(), ..material };
@@ -16,7 +16,7 @@ fn textured(material: Material, slot: Slot, texture: Texture, image: DynamicImag
 /// Of [`square`], in a row of pixels.
 fn layers(scene: &Scene, width: u32) -> Picture {
     let layers = Layers { alpha: true, albedo: true, normal: true, ..Layers::default() };
-    let settings = Settings { size: [width, 1], layers, ..settings(0, 1024) };
+    let settings = ImageSettings { size: [width, 1], layers, ..settings(0, 1024) };
     render(scene, &straight_on(2.0 / f64::from(width)), &settings)
 }
 
@@ -109,8 +109,11 @@ fn a_coarse_ball_has_the_terminator_of_a_round_one() {
         (Vec3::new(0.9, 0.4, 0.2).normalize(), Vec3::splat(std::f32::consts::PI));
     scene.lights.push(Light::Sun { direction: -toward, irradiance, diameter_degrees: 0.0 });
     let layers = Layers { normal: true, ..Layers::default() };
-    let picture =
-        render(&scene, &straight_on(1.2), &Settings { max_bounces: 1, layers, ..settings(48, 16) });
+    let picture = render(
+        &scene,
+        &straight_on(1.2),
+        &ImageSettings { max_bounces: 1, layers, ..settings(48, 16) },
+    );
     for (color, normal) in picture.color.iter().zip(picture.normal.unwrap()) {
         let expected = toward.dot(normal.into()).max(0.0);
         assert!((color[0] - expected).abs() < 0.04, "{} for {expected} at {normal:?}", color[0]);

@@ -23,7 +23,7 @@ const PANEL_TRIANGLES: usize = 12;
 
 /// What is known of a camera that is yet to be found.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish {
+pub(crate) struct FramingRequest {
     pub aspect: f64,
     pub up: DVec3,
     pub fov_degrees: Option<f64>,
@@ -33,8 +33,8 @@ pub(crate) struct Wish {
 
 /// A three-quarter view of an object, a view through the opening of a box that is lit from inside,
 /// or a view from within a closed room. Its numbers are short, so they print exactly.
-pub(crate) fn find_camera(scene: &Scene, wish: Wish) -> Camera {
-    let Wish { aspect, up, fov_degrees, turning } = wish;
+pub(crate) fn find_camera(scene: &Scene, request: FramingRequest) -> Camera {
+    let FramingRequest { aspect, up, fov_degrees, turning } = request;
     let fit = if turning { fit_all_round } else { fit };
     let upright = Upright::new(up);
     let lens = |usual: f64| Lens { fov_degrees: fov_degrees.unwrap_or(usual), aspect };

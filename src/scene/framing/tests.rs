@@ -32,8 +32,8 @@ fn cube(opening: DVec3, lamp: Option<DVec3>) -> Scene {
     }
 }
 
-fn still(aspect: f64, up: DVec3) -> Wish {
-    Wish { aspect, up, fov_degrees: None, turning: false }
+fn still(aspect: f64, up: DVec3) -> FramingRequest {
+    FramingRequest { aspect, up, fov_degrees: None, turning: false }
 }
 
 /// How far toward the frame's edge the cube's corners reach.
@@ -72,9 +72,9 @@ fn an_object_is_framed_tightly_from_above_and_aside() {
 
 #[test]
 fn an_object_stays_in_the_frame_through_a_whole_turn() {
-    let wish = Wish { turning: true, ..still(0.5, DVec3::Z) };
-    let camera = find_camera(&cube(DVec3::ZERO, None), wish);
-    let turn = crate::scene::sequence::turntable(&camera, camera.target, wish.up, 90);
+    let request = FramingRequest { turning: true, ..still(0.5, DVec3::Z) };
+    let camera = find_camera(&cube(DVec3::ZERO, None), request);
+    let turn = crate::scene::sequence::turntable(&camera, camera.target, request.up, 90);
     let most = turn.iter().map(|camera| filled(camera, DVec3::ZERO, 0.5)).fold(0.0, f64::max);
     assert!((most - FILL).abs() < 0.005, "{most}");
 }

@@ -5,22 +5,22 @@ use std::io;
 use std::path::PathBuf;
 
 use super::Strip;
-use super::file::Draft;
 use super::png::PngWriter;
+use crate::atomic_file::PendingFile;
 
 /// Until it is finished, the files that it will replace stay as they are. Dropped, it leaves nothing.
-pub(crate) struct Spool {
-    files: Vec<(PngWriter<File>, Draft)>,
+pub(crate) struct PartialPng {
+    files: Vec<(PngWriter<File>, PendingFile)>,
     /// How many it holds, from the top.
     pub strips: usize,
 }
 
-impl Spool {
+impl PartialPng {
     /// For strips like `first`, which is yet to be added.
     pub(super) fn begin(paths: &[PathBuf], size: [u32; 2], first: &Strip) -> io::Result<Self> {
         let begin = |path: &PathBuf| {
-            let draft = Draft::beside(path)?;
-            Ok((PngWriter::new(draft.file().try_clone()?, size, first.band())?, draft))
+            let pending = PendingFile::beside(path)?;
+            Ok((PngWriter::new(pending.file().try_clone()?, size, first.band())?, pending))
         };
         Ok(Self { files: paths.iter().map(begin).collect::<io::Result<_>>()?, strips: 0 })
     }
@@ -35,7 +35,7 @@ impl Spool {
     /// Returns when the next strips are on the disk.
     pub fn add(&mut self, strips: &[&Strip]) -> io::Result<()> {
         self.append(strips)?;
-        self.files.iter().try_for_each(|(_, draft)| draft.file().sync_data())
+        self.files.iter().try_for_each(|(_, pending)| pending.file().sync_data())
     }
 
     /// Adds the last strips, and puts the files in their places.
@@ -43,7 +43,7 @@ impl Spool {
         self.append(strips)?;
         self.files
             .into_iter()
-            .try_for_each(|(png, draft)| png.finish().and_then(|()| draft.commit()))
+            .try_for_each(|(png, pending)| png.finish().and_then(|()| pending.commit()))
     }
 }
 
@@ -51,7 +51,7 @@ impl Spool {
 mod tests {
     use std::fs;
 
-    use crate::film::{Outputs, Picture, Print};
+    use crate::film::{Outputs, Picture, ResolvedFrame};
 
     use super::*;
 
@@ -63,10 +63,10 @@ mod tests {
         let strips = [0.1, 0.5, 0.9].map(|grey| {
             let color = vec![[grey; 3]; 10];
             let picture = Picture { width: 5, height: 2, color, ..Default::default() };
-            Strip::new(picture, Some(&outputs.development))
+            Strip::new(picture, Some(&outputs.film))
         });
         let strips = Vec::from_iter(&strips);
-        outputs.write_print(&Print(strips.clone()), 0).unwrap();
+        outputs.write_resolved(&ResolvedFrame(strips.clone()), 0).unwrap();
         let read = |name| fs::read(folder.path().join(name)).unwrap();
         fs::write(folder.path().join("a1.png"), "old").unwrap();
         let begun = || {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::png::{self, PngBand};
-use super::{Development, Picture};
+use super::{FilmSettings, Picture};
 
 pub(crate) struct Strip {
     hash: u64,
@@ -20,7 +20,7 @@ pub(crate) struct Strip {
 
 impl Strip {
     /// With `png`, only its part of a PNG file is kept. It uses no thread but the caller's.
-    pub fn new(mut picture: Picture, png: Option<&Development>) -> Self {
+    pub fn new(mut picture: Picture, png: Option<&FilmSettings>) -> Self {
         let (hash, is_black) = (picture.hash(), picture.is_black());
         let band = png.map(|png| PngBand::new(&picture, 0..picture.height as usize, png));
         if band.is_some() {
@@ -36,9 +36,9 @@ impl Strip {
 }
 
 /// All strips of a frame, from the top.
-pub(crate) struct Print<'a>(pub Vec<&'a Strip>);
+pub(crate) struct ResolvedFrame<'a>(pub Vec<&'a Strip>);
 
-impl Print<'_> {
+impl ResolvedFrame<'_> {
     /// A fingerprint of the linear data.
     pub fn hash(&self) -> String {
         let hashes: Vec<_> = self.0.iter().map(|strip| strip.hash).collect();

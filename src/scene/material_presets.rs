@@ -44,7 +44,11 @@ pub(crate) fn preset(name: &str) -> Option<Material> {
 }
 
 /// Gives `material` and then `color` to everything but the lamps.
-pub(crate) fn dress(scene: &mut Scene, material: Option<&Material>, color: Option<Vec3>) {
+pub(crate) fn override_materials(
+    scene: &mut Scene,
+    material: Option<&Material>,
+    color: Option<Vec3>,
+) {
     if material.is_none() && color.is_none() {
         return;
     }

@@ -43,20 +43,20 @@ pub(crate) fn write_atomically(
         if is_stream(path) {
             return write_to(&File::options().append(true).open(path)?);
         }
-        let draft = Draft::beside(path)?;
-        write_to(draft.file())?;
-        draft.commit()
+        let pending = PendingFile::beside(path)?;
+        write_to(pending.file())?;
+        pending.commit()
     };
     write().map_err(|error| Error::Failed(format!("{}: writing failed: {error}", path.display())))
 }
 
 /// A hidden file that is to replace another, and that is removed if it is dropped before.
-pub(super) struct Draft {
+pub(crate) struct PendingFile {
     temporary: NamedTempFile,
     target: PathBuf,
 }
 
-impl Draft {
+impl PendingFile {
     pub fn beside(path: &Path) -> io::Result<Self> {
         let target = resolve(path);
         let temporary = temporary_beside(&target)?;
@@ -79,7 +79,7 @@ impl Draft {
 }
 
 /// Pipes and devices such as `/dev/null` are written to, not replaced.
-pub(super) fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 

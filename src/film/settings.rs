@@ -36,7 +36,7 @@ pub(crate) enum ExrPrecision {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Development {
+pub(crate) struct FilmSettings {
     pub exposure_stops: f32,
     pub tone_map: ToneMap,
     pub background: Background,
@@ -45,7 +45,7 @@ pub(crate) struct Development {
     pub denoise: bool,
 }
 
-impl Development {
+impl FilmSettings {
     /// Whether the picture must be rendered with its alpha layer.
     pub fn needs_alpha(&self) -> bool {
         self.background != Background::Scene
