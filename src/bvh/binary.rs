@@ -6,7 +6,7 @@
 use bytemuck::{Zeroable, zeroed_vec};
 use rayon::prelude::*;
 
-use super::Triangles;
+use super::{Triangles, has_area};
 use super::bounds::{Bounds, StoredBounds};
 use super::collapse::{Costs, Plan};
 use super::split::{self, Extent};
@@ -74,11 +74,9 @@ pub(super) fn build(triangles: &impl Triangles) -> Tree {
     let mut pieces: Vec<Piece> = zeroed_vec(given + (given + 64).min(MOST_ADDED_PIECES));
     pieces[..given].par_iter_mut().enumerate().for_each(|(id, piece)| {
         let corners @ [a, b, c] = triangles.corners(id as u32);
-        // The kernels divide by the length of this normal.
-        let has_area = (b - a).cross(c - a).length_squared() > 1e-36;
         *piece = Piece {
             bounds: StoredBounds::new(Bounds::around(corners)),
-            id: if has_area { id as u32 } else { NONE },
+            id: if has_area(corners) { id as u32 } else { NONE },
             padding: PADDING * a.abs().max(b.abs()).max(c.abs()).max_element(),
         };
     });

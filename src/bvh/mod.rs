@@ -23,6 +23,11 @@ pub(crate) trait Triangles: Sync {
     fn is_opaque(&self, id: u32) -> bool;
 }
 
+/// Whether a triangle gets into the tree. The kernels divide by the length of its normal.
+pub(crate) fn has_area([a, b, c]: [Vec3; 3]) -> bool {
+    (b - a).cross(c - a).length_squared() > 1e-36
+}
+
 pub(crate) struct Bvh {
     /// The root is first, and children come after their parents.
     pub nodes: Vec<Node>,
