@@ -67,21 +67,42 @@ fn every_injected_fault_is_survived_on_either_rank() {
     }
 }
 
+/// The report of a run of `job` in which rank 1 had work accepted and was then caught. Chance
+/// decides which of its leases is the first wrong one, so this may take several runs.
+fn report_with_rank_1_caught_after_delivering(job: &str) -> serde_json::Value {
+    const TRIES: u32 = 20;
+    let (folder, job) = (Folder::new(), format!("{job} --threads 1 --report report.json"));
+    folder.run(&job).succeeded();
+    let expected = folder.json("report.json")["image_hash"].clone();
+    for _ in 0..TRIES {
+        folder.run_on(2, &format!("{job} --inject wrong=0.25@1")).succeeded();
+        let report = folder.json("report.json");
+        assert_eq!(report["image_hash"], expected);
+        let faults = report["faults"].as_array().unwrap();
+        let was_caught = faults.iter().any(|fault| fault["kind"] == "wrong-answer");
+        // A lease that came back too late has no accepted tasks.
+        let has_some = |name: &str| report["workers"][1][name].as_u64().unwrap() > 0;
+        if was_caught && has_some("leases") && has_some("tasks") {
+            return report;
+        }
+    }
+    panic!("in {TRIES} runs, rank 1 was never caught after it had delivered a lease");
+}
+
+/// The leases before the wrong one are right, so only the counts can show that they were discarded.
+/// With one sample a pixel no tile has work of both ranks, and none of rank 0's goes with them.
 #[test]
 fn all_that_a_device_delivered_before_it_was_caught_is_rendered_again() {
-    let folder = Folder::new();
-    let sequence = format!(
-        "{} --size 48x48 --spp 32 --turntable 24 --threads 1 --report report.json -o f##.pfm",
-        scene("cornell.obj")
-    );
-    folder.run(&sequence).succeeded();
-    let expected = folder.json("report.json")["image_hash"].clone();
-    folder.run_on(2, &format!("{sequence} --inject wrong=0.3@1")).succeeded();
-    let report = folder.json("report.json");
-    assert_eq!(report["image_hash"], expected);
-    let was_caught =
-        report["faults"].as_array().unwrap().iter().any(|fault| fault["kind"] == "wrong-answer");
-    assert_eq!(report["workers"][1]["samples"] == 0, was_caught);
+    let samples_of_rank_0 = |flags: &str| {
+        let job = format!("{} --spp 1 {flags}", scene("cornell.obj"));
+        let report = report_with_rank_1_caught_after_delivering(&job);
+        assert_eq!(report["workers"][1]["samples"], 0);
+        report["workers"][0]["samples"].as_u64().unwrap()
+    };
+    assert_eq!(samples_of_rank_0("--size 1024x768 -o still.pfm"), 1024 * 768);
+    // Written frames are rendered again whole, so rank 0 may repeat some of its own work.
+    let samples = samples_of_rank_0("--size 64x64 --turntable 192 -o f###.pfm");
+    assert!(samples >= 64 * 64 * 192, "{samples}");
 }
 
 #[test]
