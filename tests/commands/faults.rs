@@ -147,10 +147,9 @@ fn stopped_rank_is_dropped() {
 }
 
 #[test]
-fn killed_rank_is_survived_where_the_launcher_allows_it() {
-    if !is_open_mpi() {
-        return eprintln!("skipped: only Open MPI has --enable-recovery");
-    }
+#[ignore = "needs Open MPI"]
+fn killed_rank_is_survived_under_open_mpi_with_recovery() {
+    assert!(is_open_mpi(), "this test needs Open MPI, for its --enable-recovery");
     let folder = Folder::new();
     let job = start(&mut folder.launcher(
         3,
@@ -212,10 +211,10 @@ fn ranks_of_different_versions_are_refused() {
 }
 
 #[test]
-fn default_binding_holds_only_the_rendering_and_is_explained() {
-    if !is_open_mpi() || std::thread::available_parallelism().unwrap().get() < 2 {
-        return eprintln!("skipped: it needs Open MPI and two cores");
-    }
+#[ignore = "needs Open MPI and two cores"]
+fn default_binding_of_open_mpi_holds_only_the_rendering_and_is_explained() {
+    assert!(is_open_mpi(), "this test needs Open MPI, which binds ranks by default");
+    assert!(std::thread::available_parallelism().unwrap().get() >= 2, "this test needs two cores");
     let folder = Folder::new();
     let heavy = format!(
         "{} --size 256x256 --spp 65 --max-bounces 0 --report report.json",
