@@ -112,19 +112,33 @@ fn full_disk_loses_no_earlier_checkpoint() {
     assert!(folder.read("saved") == earlier);
 }
 
+/// On a machine that suddenly gets busy a pass may be cut off, or only the first may fit, so the
+/// render is tried several times. Without working passes no try gives an even frame.
 #[test]
 fn time_limit_gives_the_image_of_the_samples_that_it_reached() {
+    let (folder, mut outcomes) = (Folder::new(), Vec::new());
+    for _ in 0..10 {
+        let image = folder.render_on(0, &small("--spp 1000000 --time-limit 2"));
+        let report = folder.json("report.json");
+        let reached = report["spp_reached"].as_u64().unwrap();
+        let samples = report["samples"].as_u64().unwrap();
+        assert!(report["complete"] == true && (1..1_000_000).contains(&reached), "{report}");
+        assert!(samples >= 50 * 40 * reached, "{report}");
+        if samples == 50 * 40 * reached && reached > 1 {
+            assert!(image == folder.render_on(0, &small(&format!("--spp {reached}"))));
+            return;
+        }
+        outcomes.push((reached, samples));
+    }
+    panic!("no even frame of several passes; the spp reached and the samples were {outcomes:?}");
+}
+
+#[test]
+fn ample_time_limit_gives_all_the_samples() {
     let folder = Folder::new();
-    let image = folder.render_on(0, &small("--spp 1000000 --time-limit 2"));
-    let report = folder.json("report.json");
-    let reached = report["spp_reached"].as_u64().unwrap();
-    let samples = report["samples"].as_u64().unwrap();
-    assert!(report["complete"] == true && (1..1_000_000).contains(&reached));
-    assert!(samples >= 50 * 40 * reached);
-    // On a machine that suddenly gets busy a pass may be cut off. The scheduler's own tests, whose
-    // time is simulated, show that frames are even otherwise.
-    let is_even = samples == 50 * 40 * reached;
-    assert_eq!(image == folder.render_on(0, &small(&format!("--spp {reached}"))), is_even);
+    let image = folder.render_on(0, &small("--spp 37 --time-limit 100000"));
+    assert_eq!(folder.json("report.json")["spp_reached"], 37);
+    assert!(image == folder.render_on(0, &small("--spp 37")));
 }
 
 #[test]
