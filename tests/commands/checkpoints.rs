@@ -1,7 +1,9 @@
 //! Renders that are stopped, killed and continued.
 
-use std::fs;
+use std::fs::{self, File};
+use std::time::SystemTime;
 
+use exr::prelude::read_first_flat_layer_from_file;
 use rustix::process::Signal;
 
 use crate::common::{Folder, RAYTRACE, scene, start, wait_for};
@@ -9,6 +11,11 @@ use crate::processes::{assert_none_left, signal, working_device};
 
 fn small(flags: &str) -> String {
     format!("{} --size 50x40 {flags}", scene("cornell.obj"))
+}
+
+/// A file of `tests/stored`.
+fn stored(name: &str) -> String {
+    format!("{}/tests/stored/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 #[test]
@@ -84,9 +91,10 @@ fn foreign_or_damaged_checkpoint_is_refused_by_name_and_left_alone() {
 /// The stored files must open in every later release.
 #[test]
 fn checkpoint_of_version_1_is_carried_on_without_bias() {
-    let (folder, stored) = (Folder::new(), format!("{}/tests/stored", env!("CARGO_MANIFEST_DIR")));
-    fs::copy(format!("{stored}/version-1.checkpoint"), folder.path("saved")).unwrap();
-    let job = format!("{stored}/lamp.obj --size 8x8 --eye 0,3,3 --target 0,0,0 --fov 40 --spp 512");
+    let folder = Folder::new();
+    fs::copy(stored("version-1.checkpoint"), folder.path("saved")).unwrap();
+    let job =
+        format!("{} --size 8x8 --eye 0,3,3 --target 0,0,0 --fov 40 --spp 512", stored("lamp.obj"));
     let total = |pfm: Vec<u8>| {
         pfm.rchunks(4)
             .take(192)
@@ -96,6 +104,115 @@ fn checkpoint_of_version_1_is_carried_on_without_bias() {
     let continued = total(folder.render_on(0, &format!("{job} --checkpoint saved")));
     assert_eq!(folder.json("report.json")["resumed_samples"], 64 * 256);
     assert!((continued / total(folder.render_on(0, &job)) - 1.0).abs() < 0.02);
+}
+
+/// The width, height and samples a pixel of the stored still and sequence.
+const STORED_WIDTH: usize = 20;
+const STORED_HEIGHT: usize = 12;
+const STORED_SPP: usize = 4096;
+const STORED_PIXELS: usize = STORED_WIDTH * STORED_HEIGHT;
+
+fn stored_job(flags: &str) -> String {
+    let lamp = stored("lamp.obj");
+    format!("{lamp} --size {STORED_WIDTH}x{STORED_HEIGHT} --spp {STORED_SPP} {flags}")
+}
+
+/// Resumes `job`, which must take over `stored_samples` and render only the rest of its `frames`.
+#[track_caller]
+fn resume(folder: &Folder, checkpoint: &str, job: &str, stored_samples: usize, frames: usize) {
+    fs::copy(stored(checkpoint), folder.path("saved")).unwrap();
+    folder.run(&format!("{job} --checkpoint saved --report report.json")).succeeded();
+    let report = folder.json("report.json");
+    assert_eq!(report["resumed_samples"], stored_samples);
+    assert_eq!(report["samples"], frames * STORED_PIXELS * STORED_SPP - stored_samples);
+}
+
+/// Compares one channel of two images, by its means over squares that lie within one tile each.
+/// A later release may change the noise, so the bytes need not be the same.
+#[track_caller]
+fn assert_same_within_noise(resumed: &[f32], in_one_go: &[f32], name: &str) {
+    const SIDE: usize = 4;
+    assert_eq!([resumed.len(), in_one_go.len()], [STORED_PIXELS; 2]);
+    for top in (0..STORED_HEIGHT).step_by(SIDE) {
+        for left in (0..STORED_WIDTH).step_by(SIDE) {
+            let mean = |values: &[f32]| {
+                let rows = values.chunks(STORED_WIDTH).skip(top).take(SIDE);
+                rows.flat_map(|row| &row[left..left + SIDE]).sum::<f32>() / (SIDE * SIDE) as f32
+            };
+            let (found, expected) = (mean(resumed), mean(in_one_go));
+            assert!(
+                (found - expected).abs() < 0.01 + 0.02 * expected.abs(),
+                "{name} at {left},{top} is {found}, not {expected}"
+            );
+        }
+    }
+}
+
+/// raytrace 0.1.0 (ba2e6ef) made the file from this job with `--tile 8 --threads 1 --preview
+/// --checkpoint FILE`, stopped by USR1. One tile of 4x8 pixels has all its samples, and the other
+/// five have 1024. The job names no camera, so a release that finds another would refuse the file.
+#[test]
+fn stored_still_resumes_with_nothing_rendered_twice() {
+    let job = stored_job(
+        "--seed 7 --env 0.2,0.3,0.4 --env-strength 1.5 --sun 1,2,1 --sun-strength 2 --floor \
+         --exposure 0.5 --tone-map neutral --background transparent \
+         --layers albedo,normal,depth,id -o still.exr -o still.png",
+    );
+    let (resumed, in_one_go) = (Folder::new(), Folder::new());
+    let stored_samples = 4 * 8 * STORED_SPP + (STORED_PIXELS - 4 * 8) * 1024;
+    resume(&resumed, "version-1-still.checkpoint", &job, stored_samples, 1);
+    in_one_go.run(&job).succeeded();
+
+    let [found, expected] = [resumed, in_one_go].map(|folder| {
+        let image = read_first_flat_layer_from_file(folder.path("still.exr")).unwrap();
+        image.layer_data.channel_data.list
+    });
+    // Colour, alpha, albedo, normal, depth and id.
+    assert_eq!([found.len(), expected.len()], [3 + 1 + 3 + 3 + 1 + 1; 2]);
+    for (found, expected) in found.iter().zip(&expected) {
+        // The depth of the background is infinite.
+        let values = [found, expected].map(|channel| {
+            let values = channel.sample_data.values_as_f32();
+            Vec::from_iter(values.map(|value| if value == f32::INFINITY { -1.0 } else { value }))
+        });
+        assert_same_within_noise(&values[0], &values[1], &expected.name.to_string());
+    }
+}
+
+/// raytrace 0.1.0 (ba2e6ef) made the file and frames 0 and 1 from this job with `--tile 8
+/// --threads 1 --preview --checkpoint FILE`, stopped by USR1. Frame 2 has 1024 samples a pixel, and
+/// frame 3 is begun but has none.
+#[test]
+fn stored_sequence_resumes_and_leaves_its_finished_frames_alone() {
+    let job = stored_job(
+        "--eye 0,2,3 --target 0,0.3,0 --fov 40 --turntable 4 --exposure -0.5 --tone-map neutral \
+         --background 0.1,0.2,0.3 --png-depth 16 --exr-precision half -o version-1-sequence-#.png",
+    );
+    let names = [0, 1, 2, 3].map(|frame| format!("version-1-sequence-{frame}.png"));
+    let (resumed, in_one_go, finished) = (Folder::new(), Folder::new(), &names[..2]);
+    // A frame that is written again may have the same bytes, but not the same date.
+    for name in finished {
+        fs::copy(stored(name), resumed.path(name)).unwrap();
+        File::open(resumed.path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    let stored_samples = STORED_PIXELS * (2 * STORED_SPP + 1024);
+    resume(&resumed, "version-1-sequence.checkpoint", &job, stored_samples, names.len());
+    for name in finished {
+        let modified = fs::metadata(resumed.path(name)).unwrap().modified().unwrap();
+        assert_eq!(modified, SystemTime::UNIX_EPOCH, "{name} was written again");
+    }
+
+    in_one_go.run(&job).succeeded();
+    for name in &names {
+        let images = [&resumed, &in_one_go]
+            .map(|folder| image::open(folder.path(name)).unwrap().into_rgb32f());
+        for channel in 0..3 {
+            let [found, expected] = images
+                .each_ref()
+                .map(|image| Vec::from_iter(image.pixels().map(|pixel| pixel[channel])));
+            assert_same_within_noise(&found, &expected, name);
+        }
+    }
 }
 
 #[test]
