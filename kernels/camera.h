@@ -1,4 +1,4 @@
-// From a place on the image to a ray.
+// Generates camera rays from raster positions.
 #pragma once
 #include "sampler.h"
 #include "scene.h"
@@ -7,10 +7,10 @@
 // and belongs to one pixel, so tiles never overlap.
 FUNCTION Vec2 sample_filter(bool gaussian, Vec2 u) {
     if (!gaussian) return {u.x - 0.5f, u.y - 0.5f};
-    // The Gaussian ends at three deviations, which hold this much of it.
-    constexpr float DEVIATION = 0.4f, MASS = 0.988891f;
-    float radius = DEVIATION * safe_root(-2.0f * logarithm(multiply_add(u.x, -MASS, 1.0f)));
-    Angle angle = angle_of_turns(u.y);
+    // The Gaussian is truncated at three sigma, which keeps this fraction of its mass.
+    constexpr float SIGMA = 0.4f, TRUNCATED_MASS = 0.988891f;
+    float radius = SIGMA * safe_sqrt(-2.0f * logarithm(multiply_add(u.x, -TRUNCATED_MASS, 1.0f)));
+    CosSin angle = cos_sin_turns(u.y);
     return {radius * angle.cosine, radius * angle.sine};
 }
 
@@ -18,20 +18,21 @@ struct CameraRay {
     Vec3 origin, direction;
 };
 
-// `place` is in pixels from the top left corner, and `lens` a point on the unit disc.
-FUNCTION CameraRay camera_ray(const View& view, const Sampling& sampling, Vec2 place, Vec2 lens) {
+// `raster` is in pixels from the top left corner, and `lens` a point on the unit disc.
+FUNCTION CameraRay generate_camera_ray(const View& view, const Sampling& sampling, Vec2 raster,
+                                       Vec2 lens) {
     Frame frame = {vec3(view.right), vec3(view.up), vec3(view.forward)};
-    float x = place.x - view.center[0], y = view.center[1] - place.y;
+    float x = raster.x - view.center[0], y = view.center[1] - raster.y;
     if (view.projection == EQUIRECTANGULAR) {
-        Angle around = angle_of_turns(x / (float)sampling.width);
-        Angle up = angle_of_turns(0.5f * y / (float)sampling.height);
-        return {vec3(view.eye),
-                to_world(frame, {up.cosine * around.sine, up.sine, up.cosine * around.cosine})};
+        CosSin azimuth = cos_sin_turns(x / (float)sampling.width);
+        CosSin elevation = cos_sin_turns(0.5f * y / (float)sampling.height);
+        return {vec3(view.eye), to_world(frame, {elevation.cosine * azimuth.sine, elevation.sine,
+                                                 elevation.cosine * azimuth.cosine})};
     }
     Vec3 on_plane = {x * view.pixel_size, y * view.pixel_size, 0.0f};
     if (view.projection == ORTHOGRAPHIC)
         return {vec3(view.eye) + to_world(frame, on_plane), frame.z};
     Vec3 on_lens = Vec3{lens.x, lens.y, 0.0f} * view.aperture_radius;
-    Vec3 toward = Vec3{on_plane.x, on_plane.y, 1.0f} - on_lens / view.focus_distance;
-    return {vec3(view.eye) + to_world(frame, on_lens), normalize(to_world(frame, toward))};
+    Vec3 direction = Vec3{on_plane.x, on_plane.y, 1.0f} - on_lens / view.focus_distance;
+    return {vec3(view.eye) + to_world(frame, on_lens), normalize(to_world(frame, direction))};
 }

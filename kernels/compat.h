@@ -1,5 +1,5 @@
 // What differs between the GPU and the CPU. Every operation here gives the same bits on both,
-// but for `inverse_for_boxes`, whose last bit the boxes' padding covers.
+// except `approximate_inverse`. Only box tests use that, and their padding covers its error.
 #pragma once
 
 typedef unsigned int uint;
@@ -8,54 +8,62 @@ typedef unsigned long long u64;
 #ifdef __CUDACC__
 
 #define FUNCTION static __device__ __forceinline__
-// For rare work that is called from many places.
-#define RARE_FUNCTION static __device__ __noinline__
-#define WIDE_LOADS alignas(16)
+// For code that seldom runs but has many call sites.
+#define NOINLINE_FUNCTION static __device__ __noinline__
+// NVRTC has no <stddef.h>.
+#define OFFSET_OF(type, field) __INTADDR__(&((type*)0)->field)
 // The GPU's kernels are compiled for one scene's features, so these tests cost nothing.
 #define USES(scene, feature) ((SCENE_FEATURES & (feature)) != 0)
 
+typedef float4 Float4;
+typedef float2 Float2;
+typedef uint2 Uint2;
 typedef uint4 Words;
 FUNCTION Words load_words(const void* address) { return __ldg((const uint4*)address); }
-template <typename T> FUNCTION T load_whole(const T* address) {
+template <typename T> FUNCTION T load_struct(const T* address) {
     T value;
     for (uint i = 0; i < sizeof(T) / 16; i++)
         ((Words*)&value)[i] = load_words((const Words*)address + i);
     return value;
 }
-FUNCTION uint bits_of(float x) { return __float_as_uint(x); }
-FUNCTION float float_of(uint bits) { return __uint_as_float(bits); }
+FUNCTION uint float_to_bits(float x) { return __float_as_uint(x); }
+FUNCTION float bits_to_float(uint bits) { return __uint_as_float(bits); }
 FUNCTION float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 FUNCTION float square_root(float x) { return sqrtf(x); }
 FUNCTION float absolute(float x) { return fabsf(x); }
 FUNCTION float round_down(float x) { return floorf(x); }
-FUNCTION float inverse_for_boxes(float x) {
+FUNCTION float approximate_inverse(float x) {
     float inverse;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
     return inverse;
 }
-FUNCTION uint count_bits(uint x) { return __popc(x); }
+FUNCTION uint popcount(uint x) { return __popc(x); }
 FUNCTION uint reverse_bits(uint x) { return __brev(x); }
-FUNCTION void add_to(u64* sum, u64 amount) { atomicAdd(sum, amount); }
+FUNCTION void accumulate(u64* sum, u64 amount) { atomicAdd(sum, amount); }
 FUNCTION void increment(uint* counter) { atomicAdd(counter, 1u); }
 
 #else
 
 #define FUNCTION static inline __attribute__((always_inline, unused))
-#define RARE_FUNCTION static __attribute__((noinline))
-#define WIDE_LOADS
-#define USES(scene, feature) (((scene).header.features & (feature)) != 0)
+#define NOINLINE_FUNCTION static __attribute__((noinline))
+#define OFFSET_OF(type, field) __builtin_offsetof(type, field)
+#define USES(scene, feature) (((scene).features & (feature)) != 0)
 
+// Only the GPU's pool of paths has these.
+struct Float4;
+struct Float2;
+struct Uint2;
 struct Words {
     uint x, y, z, w;
 };
 FUNCTION Words load_words(const void* address) { return *(const Words*)address; }
-template <typename T> FUNCTION const T& load_whole(const T* address) { return *address; }
-FUNCTION uint bits_of(float x) {
+template <typename T> FUNCTION const T& load_struct(const T* address) { return *address; }
+FUNCTION uint float_to_bits(float x) {
     uint bits;
     __builtin_memcpy(&bits, &x, sizeof bits);
     return bits;
 }
-FUNCTION float float_of(uint bits) {
+FUNCTION float bits_to_float(uint bits) {
     float x;
     __builtin_memcpy(&x, &bits, sizeof x);
     return x;
@@ -64,15 +72,15 @@ FUNCTION float multiply_add(float a, float b, float c) { return __builtin_fmaf(a
 FUNCTION float square_root(float x) { return __builtin_sqrtf(x); }
 FUNCTION float absolute(float x) { return __builtin_fabsf(x); }
 FUNCTION float round_down(float x) { return __builtin_floorf(x); }
-FUNCTION float inverse_for_boxes(float x) { return 1.0f / x; }
-FUNCTION uint count_bits(uint x) { return __builtin_popcount(x); }
+FUNCTION float approximate_inverse(float x) { return 1.0f / x; }
+FUNCTION uint popcount(uint x) { return __builtin_popcount(x); }
 FUNCTION uint reverse_bits(uint x) {
     x = (x >> 1 & 0x55555555u) | (x & 0x55555555u) << 1;
     x = (x >> 2 & 0x33333333u) | (x & 0x33333333u) << 2;
     return __builtin_bswap32((x >> 4 & 0x0f0f0f0fu) | (x & 0x0f0f0f0fu) << 4);
 }
-// A pixel belongs to one thread.
-FUNCTION void add_to(u64* sum, u64 amount) { *sum += amount; }
+// No atomics are needed, since only one thread writes to a pixel.
+FUNCTION void accumulate(u64* sum, u64 amount) { *sum += amount; }
 FUNCTION void increment(uint* counter) { ++*counter; }
 
 #endif

@@ -9,27 +9,27 @@ struct Film {
     uint* non_finite;
 };
 
-FUNCTION u64* sums_of(const Film& film, uint pixel) {
+FUNCTION u64* pixel_sums(const Film& film, uint pixel) {
     return film.sums + (u64)pixel * film.channels;
 }
 
-FUNCTION void add_fixed(u64* sum, float amount) {
-    constexpr float LIMIT = (float)(1ull << CONTRIBUTION_BITS) * BELOW_ONE;
-    if (amount >= 0.5f) add_to(sum, (u64)(long long)minimum(amount + 0.5f, LIMIT));
+FUNCTION void add_fixed_point(u64* sum, float amount) {
+    constexpr float LIMIT = (float)(1ull << CONTRIBUTION_BITS) * ONE_MINUS_EPSILON;
+    if (amount >= 0.5f) accumulate(sum, (u64)(long long)minimum(amount + 0.5f, LIMIT));
 }
 
 FUNCTION void add_radiance(const Scene& scene, const Film& film, uint pixel, Vec3 radiance) {
     if (!is_finite(radiance)) return increment(film.non_finite);
-    u64* sums = sums_of(film, pixel);
-    add_fixed(sums, radiance.x * scene.header.film_scale);
-    add_fixed(sums + 1, radiance.y * scene.header.film_scale);
-    add_fixed(sums + 2, radiance.z * scene.header.film_scale);
+    u64* sums = pixel_sums(film, pixel);
+    add_fixed_point(sums, radiance.x * scene.film_scale);
+    add_fixed_point(sums + 1, radiance.y * scene.film_scale);
+    add_fixed_point(sums + 2, radiance.z * scene.film_scale);
 }
 
-// For values from -1 to 1. Negative sums wrap around.
+// For values from -1 to 1. Negative sums are stored in two's complement.
 FUNCTION void add_to_layer(u64* sum, float value) {
     float bounded = minimum(maximum(value, -1.0f), 1.0f);
-    add_to(sum, (u64)(long long)(bounded * (float)(1u << LAYER_BITS)));
+    accumulate(sum, (u64)(long long)(bounded * (float)(1u << LAYER_BITS)));
 }
 
 FUNCTION void add_to_layer(u64* sums, Vec3 value) {

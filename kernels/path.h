@@ -6,14 +6,14 @@
 
 struct Path {
     Vec3 origin, direction, throughput;
-    // The density with which the material chose `direction`; zero if no light sample competed.
+    // The BSDF's pdf for `direction`, for MIS. Zero for a camera ray or a perfectly smooth lobe.
     float pdf;
-    // The sample's number, above it the bounces so far, and above those CENTER_RAY.
-    uint progress;
-    // Which of the lease's pixels it adds to.
+    // From the low bits up: the sample index, the bounce count and the CENTER_RAY flag.
+    uint sample_and_bounce;
+    // The index of its pixel within the lease.
     uint pixel;
     uint pixel_seed;
-    // What the light tree was told at `origin`.
+    // The normal of the LightSampleContext at `origin`, for MIS when the ray hits an emitter.
     uint packed_normal;
     // The absorbing material that it travels in, or NONE.
     uint medium;
@@ -22,79 +22,94 @@ struct Path {
 // Marks a ray through a pixel's centre that only measures depth and object.
 constexpr uint CENTER_RAY = 1u << (SAMPLE_BITS + BOUNCE_BITS);
 
-FUNCTION uint sample_of(const Path& path) { return path.progress & ((1u << SAMPLE_BITS) - 1); }
-FUNCTION uint bounces_of(const Path& path) { return (path.progress & ~CENTER_RAY) >> SAMPLE_BITS; }
-
-// Adds `radiance` to the pixel unless something lies between `origin` and `origin + reach`.
-struct ShadowRay {
-    Vec3 origin, reach, radiance;
-};
-
-enum Pair : uint { FILTER_PAIR, LENS_PAIR, LIGHT_PAIR, MATERIAL_PAIR, PAIRS_PER_BOUNCE = 2 };
-
-FUNCTION Vec2 random_pair(const Path& path, Pair pair) {
-    return sample_pair(path.pixel_seed, sample_of(path),
-                       pair + PAIRS_PER_BOUNCE * bounces_of(path));
+FUNCTION uint sample_index(const Path& path) {
+    return path.sample_and_bounce & ((1u << SAMPLE_BITS) - 1);
+}
+FUNCTION uint bounce_count(const Path& path) {
+    return (path.sample_and_bounce & ~CENTER_RAY) >> SAMPLE_BITS;
 }
 
-// Path `turn` of the task's pixel `index`.
-FUNCTION Path start_path(const Sampling& sampling, const KernelTask& task, uint index, uint turn) {
+// Adds `radiance` to the pixel unless something lies between `origin` and `origin + to_light`.
+struct ShadowRay {
+    Vec3 origin, to_light, radiance;
+};
+
+enum Dimension : uint {
+    DIMENSION_FILTER,
+    DIMENSION_LENS,
+    DIMENSION_LIGHT,
+    DIMENSION_BSDF,
+    DIMENSIONS_PER_BOUNCE = 2
+};
+
+FUNCTION Vec2 sample_2d(const Path& path, Dimension dimension) {
+    return sobol_2d(path.pixel_seed, sample_index(path),
+                    dimension + DIMENSIONS_PER_BOUNCE * bounce_count(path));
+}
+
+// Starts a path for the task's pixel `index`. The path after the last sample is the centre ray.
+FUNCTION Path generate_camera_path(const Sampling& sampling, const KernelTask& task, uint index,
+                                   uint path_in_pixel) {
     uint x = task.x + index % task.width, y = task.y + index / task.width;
-    bool is_center = turn == task.sample_count;
+    bool is_center = path_in_pixel == task.sample_count;
     Path path = {};
     path.throughput = splat(1.0f);
-    path.progress = is_center ? CENTER_RAY : task.first_sample + turn;
+    path.sample_and_bounce = is_center ? CENTER_RAY : task.first_sample + path_in_pixel;
     path.pixel = task.first_pixel + index;
     path.pixel_seed = hash(hash(y << 16 | x) ^ hash(hash(sampling.seed[0]), sampling.seed[1]));
     path.medium = NONE;
     Vec2 offset = {0.0f, 0.0f}, lens = {0.0f, 0.0f};
     if (!is_center) {
-        offset = sample_filter(sampling.gaussian_filter, random_pair(path, FILTER_PAIR));
-        if (task.view.aperture_radius > 0.0f) lens = sample_disc(random_pair(path, LENS_PAIR));
+        offset = sample_filter(sampling.gaussian_filter, sample_2d(path, DIMENSION_FILTER));
+        if (task.view.aperture_radius > 0.0f)
+            lens = sample_concentric_disc(sample_2d(path, DIMENSION_LENS));
     }
-    Vec2 place = {(float)x + (0.5f + offset.x), (float)y + (0.5f + offset.y)};
-    CameraRay ray = camera_ray(task.view, sampling, place, lens);
+    Vec2 raster = {(float)x + (0.5f + offset.x), (float)y + (0.5f + offset.y)};
+    CameraRay ray = generate_camera_ray(task.view, sampling, raster, lens);
     path.origin = ray.origin;
     path.direction = ray.direction;
     return path;
 }
 
-// Veach's power heuristic for a sample of density `pdf`. A density of zero stands for a technique
-// that does not compete. `rival` is the strategy under which the other technique is used alone.
-FUNCTION float share_of(const Sampling& sampling, float pdf, float other_pdf, uint rival) {
+// Veach's power heuristic. A pdf of zero means that only one technique can produce the sample,
+// which then has weight 1. `other_only` is the strategy that uses the other technique alone.
+FUNCTION float mis_weight(const Sampling& sampling, float pdf, float other_pdf, uint other_only) {
     if (!(pdf > 0.0f && other_pdf > 0.0f)) return 1.0f;
-    if (sampling.strategy != STRATEGY_BOTH) return sampling.strategy == rival ? 0.0f : 1.0f;
+    if (sampling.strategy != STRATEGY_BOTH) return sampling.strategy == other_only ? 0.0f : 1.0f;
     return 1.0f / (1.0f + square(other_pdf / pdf));
 }
 
-FUNCTION Vec3 clamped(const Sampling& sampling, Vec3 radiance, uint bounces) {
-    bool too_bright = sampling.clamp > 0.0f && bounces > 1 && largest(radiance) > sampling.clamp;
-    return too_bright ? radiance * (sampling.clamp / largest(radiance)) : radiance;
+FUNCTION Vec3 clamp_indirect(const Sampling& sampling, Vec3 radiance, uint bounces) {
+    bool too_bright =
+        sampling.clamp > 0.0f && bounces > 1 && max_component(radiance) > sampling.clamp;
+    return too_bright ? radiance * (sampling.clamp / max_component(radiance)) : radiance;
 }
 
-// The light that a ray which leaves the scene finds.
-FUNCTION Vec3 distant_light(const Scene& scene, const Sampling& sampling, const Path& path) {
-    SkyLight sky = sky_toward(scene, path.direction);
-    float sky_pdf = sky.pdf * scene.header.environment.chance;
-    Vec3 radiance = sky.radiance * share_of(sampling, path.pdf, sky_pdf, STRATEGY_LIGHTS);
-    for (uint i = 0; USES(scene, FEATURE_SUNS) && i < scene.header.suns.count; i++) {
-        const Sun& sun = array_at<Sun>(scene, scene.header.suns)[i];
-        if (!sun_covers(sun, path.direction)) continue;
-        float share = share_of(sampling, path.pdf, sun_pdf(sun) * sun.chance, STRATEGY_LIGHTS);
-        radiance = multiply_add(sun_weight(sun), sun_pdf(sun) * share, radiance);
+// The MIS-weighted radiance of the environment and the suns along a ray that leaves the scene.
+FUNCTION Vec3 escaped_radiance(const Scene& scene, const Sampling& sampling, const Path& path) {
+    EnvironmentEval environment = evaluate_environment(scene, path.direction);
+    float environment_pdf = environment.pdf * scene.environment.chance;
+    Vec3 radiance =
+        environment.radiance * mis_weight(sampling, path.pdf, environment_pdf, STRATEGY_LIGHTS);
+    for (uint i = 0; USES(scene, FEATURE_SUNS) && i < scene.sun_count; i++) {
+        const Sun& sun = scene.suns[i];
+        if (!sun_contains(sun, path.direction)) continue;
+        float weight = mis_weight(sampling, path.pdf, sun_pdf(sun) * sun.chance, STRATEGY_LIGHTS);
+        radiance = multiply_add(sun_weight(sun), sun_pdf(sun) * weight, radiance);
     }
-    return radiance * transmittance(scene, path.medium, BEYOND_THE_SCENE);
+    return radiance * transmittance(scene, path.medium, MAX_SCENE_DISTANCE);
 }
 
-FUNCTION Vec3 emitted_light(const Scene& scene, const Sampling& sampling, const Path& path,
-                            const Surface& surface, const Material& material, uint emitter) {
+FUNCTION Vec3 emitted_radiance(const Scene& scene, const Sampling& sampling, const Path& path,
+                               const SurfaceInteraction& surface, const Material& material,
+                               uint emitter) {
     if (!surface.is_front && !(material.flags & MATERIAL_EMITS_BOTH_SIDES)) return splat(0.0f);
     float light_pdf = 0.0f;
     if (path.pdf > 0.0f)
-        light_pdf = pdf_of_hit(scene, receiver_at(path.origin, path.packed_normal), path.direction,
-                               surface, emitter);
-    return emission_at(scene, material, surface.triangle, surface.weights) *
-           share_of(sampling, path.pdf, light_pdf, STRATEGY_LIGHTS);
+        light_pdf = light_pdf_at_hit(scene, light_sample_context(path.origin, path.packed_normal),
+                                     path.direction, surface, emitter);
+    return emission_at(scene, material, surface.triangle, surface.barycentrics) *
+           mis_weight(sampling, path.pdf, light_pdf, STRATEGY_LIGHTS);
 }
 
 FUNCTION void record_layers(const Sampling& sampling, u64* sums, const Bsdf& bsdf) {
@@ -103,124 +118,128 @@ FUNCTION void record_layers(const Sampling& sampling, u64* sums, const Bsdf& bsd
     if (sampling.normal_channel != NONE) add_to_layer(sums + sampling.normal_channel, bsdf.normal);
 }
 
-// The two sides of a surface: where rays start, and what they travel in.
-struct Side {
+// The origin and the medium of a ray that leaves a surface.
+struct SpawnedRay {
     Vec3 origin;
     uint medium;
 };
 
-FUNCTION Side side_toward(const Scene& scene, const Path& path, const Surface& surface,
-                          const Bsdf& bsdf, Vec3 direction) {
-    bool through = transmits(scene, bsdf) && dot(bsdf.normal, direction) < 0.0f;
-    Side side = {departure(scene, surface, direction, through), path.medium};
-    if (USES(scene, FEATURE_ABSORPTION) && through && has_glass(scene, bsdf)) {
+FUNCTION SpawnedRay spawn_ray(const Scene& scene, const Path& path,
+                              const SurfaceInteraction& surface, const Bsdf& bsdf, Vec3 direction) {
+    bool transmitted = transmits(scene, bsdf) && dot(bsdf.normal, direction) < 0.0f;
+    SpawnedRay spawned = {spawn_origin(scene, surface, direction, transmitted), path.medium};
+    if (USES(scene, FEATURE_ABSORPTION) && transmitted && has_glass(scene, bsdf)) {
         uint index = triangle_at(scene, surface.triangle).material;
         bool absorbs = material_at(scene, index).flags & MATERIAL_ABSORBS;
-        side.medium = surface.is_front && absorbs ? index : NONE;
+        spawned.medium = surface.is_front && absorbs ? index : NONE;
     }
-    return side;
+    return spawned;
 }
 
 // Next-event estimation. Returns whether there is a shadow ray to trace.
-FUNCTION bool connect_to_light(const Scene& scene, const Sampling& sampling, const Path& path,
-                               const Surface& surface, const Bsdf& bsdf, ShadowRay& shadow) {
-    Receiver receiver = receiver_at(just_above(surface), path.packed_normal);
-    LightSample light = sample_lights(scene, receiver, random_pair(path, LIGHT_PAIR));
-    if (largest(light.weight) == 0.0f) return false;
-    Scattering scattering = evaluate_bsdf(scene, bsdf, light.direction);
-    float share = share_of(sampling, light.pdf, scattering.pdf, STRATEGY_MATERIALS);
-    Side side = side_toward(scene, path, surface, bsdf, light.direction);
-    Vec3 radiance = path.throughput * scattering.value * light.weight * share;
+FUNCTION bool sample_direct_light(const Scene& scene, const Sampling& sampling, const Path& path,
+                                  const SurfaceInteraction& surface, const Bsdf& bsdf,
+                                  ShadowRay& shadow) {
+    LightSampleContext context = light_sample_context(offset_position(surface), path.packed_normal);
+    LightSample light = sample_lights(scene, context, sample_2d(path, DIMENSION_LIGHT));
+    if (max_component(light.weight) == 0.0f) return false;
+    BsdfEval eval = evaluate_bsdf(scene, bsdf, light.direction);
+    float weight = mis_weight(sampling, light.pdf, eval.pdf, STRATEGY_MATERIALS);
+    SpawnedRay spawned = spawn_ray(scene, path, surface, bsdf, light.direction);
+    Vec3 radiance = path.throughput * eval.value * light.weight * weight;
     if (USES(scene, FEATURE_ABSORPTION))
-        radiance = radiance * transmittance(scene, side.medium, length_of(light.reach));
-    shadow = {side.origin, light.reach + (receiver.position - side.origin),
-              clamped(sampling, radiance, bounces_of(path) + 1)};
-    return largest(radiance) != 0.0f;
+        radiance = radiance * transmittance(scene, spawned.medium, length(light.to_light));
+    shadow = {spawned.origin, light.to_light + (context.position - spawned.origin),
+              clamp_indirect(sampling, radiance, bounce_count(path) + 1)};
+    return max_component(radiance) != 0.0f;
 }
 
-// Russian roulette. Ending a path in proportion to the square root of what it still carries keeps
-// the added variance small against the time saved.
+// Russian roulette. A survival chance proportional to the square root of the throughput keeps the
+// added variance small against the time saved.
 FUNCTION float survival_chance(const Sampling& sampling, const Path& path, const Bsdf& bsdf) {
-    // Noise times rays is flat from 0.3 to 0.4.
-    constexpr float SURE_THROUGHPUT = 0.35f;
-    // The last ray of a long path can only find a light, which is mostly the shadow ray's to find.
-    constexpr float WORTH_OF_LAST_RAY = 1.0f / 16;
-    constexpr uint LONG_PATH = 4;
-    float carried = largest(path.throughput * bsdf.albedo);
-    if (bounces_of(path) + 1 == sampling.max_bounces && sampling.max_bounces >= LONG_PATH &&
-        bsdf.chances[DIFFUSE] > 0.5f)
-        carried *= WORTH_OF_LAST_RAY;
-    if (bounces_of(path) == 0) return carried > 0.0f ? 1.0f : 0.0f;
-    return minimum(square_root(carried * (1.0f / SURE_THROUGHPUT)), 1.0f);
+    // Paths above this throughput always survive. Variance times ray count is flat from 0.3 to 0.4.
+    constexpr float ROULETTE_THRESHOLD = 0.35f;
+    // A path's last ray only gathers emission. From a diffuse surface, light sampling finds most of
+    // that already.
+    constexpr float LAST_BOUNCE_WEIGHT = 1.0f / 16;
+    constexpr uint LONG_PATH_BOUNCES = 4;
+    float max_throughput = max_component(path.throughput * bsdf.albedo);
+    if (bounce_count(path) + 1 == sampling.max_bounces &&
+        sampling.max_bounces >= LONG_PATH_BOUNCES && bsdf.chances[DIFFUSE] > 0.5f)
+        max_throughput *= LAST_BOUNCE_WEIGHT;
+    if (bounce_count(path) == 0) return max_throughput > 0.0f ? 1.0f : 0.0f;
+    return minimum(square_root(max_throughput * (1.0f / ROULETTE_THRESHOLD)), 1.0f);
 }
 
-// Sends the path on in a direction that the material chooses. Returns whether it goes on.
+// Samples the BSDF for the path's next ray. Returns whether the path continues.
 FUNCTION bool scatter(const Scene& scene, const Sampling& sampling, const Film& film, Path& path,
-                      const Surface& surface, const Bsdf& bsdf) {
-    Vec2 u = random_pair(path, MATERIAL_PAIR);
+                      const SurfaceInteraction& surface, const Bsdf& bsdf) {
+    Vec2 u = sample_2d(path, DIMENSION_BSDF);
     float survival = survival_chance(sampling, path, bsdf);
     if (!(u.y < survival)) return false;
-    float u_bend = unit_float(hash(path.pixel_seed, path.progress));
-    BsdfSample sample = sample_bsdf(scene, bsdf, {u.x, stretch(u.y, 0.0f, survival)}, u_bend);
-    Side side = side_toward(scene, path, surface, bsdf, sample.direction);
+    float u_fresnel = unit_float(hash(path.pixel_seed, path.sample_and_bounce));
+    BsdfSample sample =
+        sample_bsdf(scene, bsdf, {u.x, remap_sample(u.y, 0.0f, survival)}, u_fresnel);
+    SpawnedRay spawned = spawn_ray(scene, path, surface, bsdf, sample.direction);
     // Divide by the survival chance, or roulette would darken long paths.
     path.throughput = path.throughput * sample.weight / survival;
-    path.origin = side.origin;
+    path.origin = spawned.origin;
     path.direction = sample.direction;
     path.pdf = sample.pdf;
-    path.medium = side.medium;
-    path.progress += 1u << SAMPLE_BITS;
-    if (is_finite(path.throughput + path.direction)) return largest(path.throughput) > 0.0f;
+    path.medium = spawned.medium;
+    path.sample_and_bounce += 1u << SAMPLE_BITS;
+    if (is_finite(path.throughput + path.direction)) return max_component(path.throughput) > 0.0f;
     increment(film.non_finite);
     return false;
 }
 
-struct Outcome {
-    bool goes_on, casts_shadow;
+struct ShadeResult {
+    bool continues, casts_shadow;
 };
 
-// Takes in what the path's ray found: `hit` is a triangle or NONE.
-FUNCTION Outcome advance(const Scene& scene, const Sampling& sampling, const Film& film, Path& path,
-                         uint hit, ShadowRay& shadow) {
-    uint bounces = bounces_of(path);
-    u64* sums = sums_of(film, path.pixel);
+// Shades one path vertex: adds emission, samples a light and samples the BSDF. `hit` is the
+// triangle that the path's ray hit, or NONE.
+FUNCTION ShadeResult shade_path(const Scene& scene, const Sampling& sampling, const Film& film,
+                                Path& path, uint hit, ShadowRay& shadow) {
+    uint bounces = bounce_count(path);
+    u64* sums = pixel_sums(film, path.pixel);
     if (hit == NONE) {
-        if (path.progress & CENTER_RAY) return {};
-        Vec3 radiance = path.throughput * distant_light(scene, sampling, path);
+        if (path.sample_and_bounce & CENTER_RAY) return {};
+        Vec3 radiance = path.throughput * escaped_radiance(scene, sampling, path);
         if (bounces == 0 && sampling.albedo_channel != NONE)
             add_to_layer(sums + sampling.albedo_channel, radiance);
         if (bounces > 0 || sampling.alpha_channel == NONE)
-            add_radiance(scene, film, path.pixel, clamped(sampling, radiance, bounces));
+            add_radiance(scene, film, path.pixel, clamp_indirect(sampling, radiance, bounces));
         return {};
     }
 
     const Triangle& triangle = triangle_at(scene, hit);
-    Surface surface = surface_at(scene, hit, path.origin, path.direction);
-    if (path.progress & CENTER_RAY) {
-        add_to(sums + sampling.center_channel,
-               bits_of(surface.distance * scene.header.unit_length));
-        add_to(sums + sampling.center_channel + 1, object_of(scene, triangle.id));
+    SurfaceInteraction surface = surface_interaction(scene, hit, path.origin, path.direction);
+    if (path.sample_and_bounce & CENTER_RAY) {
+        accumulate(sums + sampling.center_channel,
+                   float_to_bits(surface.distance * scene.unit_length));
+        accumulate(sums + sampling.center_channel + 1, object_id(scene, triangle.id));
         return {};
     }
     const Material& material = material_at(scene, triangle.material);
     path.throughput = path.throughput * transmittance(scene, path.medium, surface.distance);
     if (USES(scene, FEATURE_EMITTERS) && triangle.emitter != NONE) {
-        Vec3 emitted = emitted_light(scene, sampling, path, surface, material, triangle.emitter);
+        Vec3 emitted = emitted_radiance(scene, sampling, path, surface, material, triangle.emitter);
         add_radiance(scene, film, path.pixel,
-                     clamped(sampling, path.throughput * emitted, bounces));
+                     clamp_indirect(sampling, path.throughput * emitted, bounces));
     }
     if (bounces > 0 && bounces == sampling.max_bounces) return {};
 
     Bsdf bsdf = bsdf_at(scene, surface, material, -path.direction);
     if (bounces == 0) record_layers(sampling, sums, bsdf);
     if (sampling.max_bounces == 0) return {};
-    Outcome outcome = {};
-    if (USES(scene, NEARBY_LIGHTS | DISTANT_LIGHTS) && has_rough_lobes(scene, bsdf)) {
+    ShadeResult result = {};
+    if (USES(scene, LOCAL_LIGHTS | DISTANT_LIGHTS) && has_rough_lobes(scene, bsdf)) {
         bool one_sided = !transmits(scene, bsdf) && !has_coat(scene, bsdf);
-        if (USES(scene, NEARBY_LIGHTS))
-            path.packed_normal = one_sided ? pack_direction(bsdf.normal) : 0;
-        outcome.casts_shadow = connect_to_light(scene, sampling, path, surface, bsdf, shadow);
+        if (USES(scene, LOCAL_LIGHTS))
+            path.packed_normal = one_sided ? pack_octahedral(bsdf.normal) : 0;
+        result.casts_shadow = sample_direct_light(scene, sampling, path, surface, bsdf, shadow);
     }
-    outcome.goes_on = scatter(scene, sampling, film, path, surface, bsdf);
-    return outcome;
+    result.continues = scatter(scene, sampling, film, path, surface, bsdf);
+    return result;
 }

@@ -1,9 +1,10 @@
 // Random numbers as a function of seed, pixel, sample and dimension.
 //
-// Each pair of dimensions is the first two of Sobol's sequence, with its own Owen scrambling and
-// its own order (Burley, "Practical Hash-based Owen Scrambling", 2020). The orders of the first
-// pairs are chosen so that pairs are also stratified against each other. Every prefix whose length
-// is a power of two is stratified, so nothing depends on how many samples will be taken.
+// Numbers come in pairs, and `dimension` counts pairs. Each pair is the first two dimensions of
+// Sobol's sequence, with its own Owen scrambling and its own shuffled order (Burley, "Practical
+// Hash-based Owen Scrambling", 2020). The orders of the first pairs are chosen so that pairs are
+// also stratified against each other. Every prefix whose length is a power of two is stratified, so
+// nothing depends on how many samples will be taken.
 #pragma once
 #include "vector.h"
 
@@ -16,8 +17,8 @@ FUNCTION uint hash(uint x) {
 FUNCTION uint hash(uint a, uint b) { return hash(a + b * 0x9e3779b9u); }
 FUNCTION float unit_float(uint bits) { return (float)(bits >> 8) * (1.0f / 16777216); }
 
-// A permutation in which each bit depends on the lower ones alone: Owen's scrambling, mirrored.
-FUNCTION uint scramble_upward(uint x, uint seed) {
+// Owen scrambling of a bit-reversed value: each bit is flipped by a hash of the bits below it.
+FUNCTION uint owen_scramble_reversed(uint x, uint seed) {
     x ^= x * 0x3d20adeau;
     x = (x + seed) * (seed >> 16 | 1u);
     x ^= x * 0x05526c56u;
@@ -36,52 +37,53 @@ FUNCTION uint times_pascal_matrix(uint x) {
 // Spreads four bits over four bytes.
 FUNCTION uint byte_mask(uint bits) { return ((bits & 15u) * 0x00204081u & 0x01010101u) * 0xffu; }
 
-// Which of Sobol's points a sample takes. Every aligned block of samples takes an aligned block.
-FUNCTION uint point_of(uint sample, uint pair, uint seed) {
+// The index of a sample's Sobol point. Aligned power-of-two blocks map to aligned blocks, which
+// preserves stratification.
+FUNCTION uint shuffled_index(uint sample, uint dimension, uint seed) {
     // Triangular matrices of 8 by 8 bits, a column in each byte, from benches/sample_orders.py.
     static const u64 ORDERS[] = {
         0xb95533150a070301, 0xa052301a0e060301, 0xc863301c0e070301, 0xe0403e170a040201,
         0x917e2f1409070301, 0xc07437160f060201, 0xb94b28180b050201, 0xc7753d120a060301,
         0x9f6b37100d050201, 0xd9632b150e070201, 0xc94f33170b040201, 0xa65b3a1008050201,
         0xce6b38180d060201, 0xbd5833110f050201, 0x8b503e110e040301, 0xae5530110a070301};
-    if (pair >= sizeof ORDERS / sizeof ORDERS[0])
-        return reverse_bits(scramble_upward(reverse_bits(sample), seed));
-    u64 matrix = ORDERS[pair];
+    if (dimension >= sizeof ORDERS / sizeof ORDERS[0])
+        return reverse_bits(owen_scramble_reversed(reverse_bits(sample), seed));
+    u64 matrix = ORDERS[dimension];
     uint low = ((uint)matrix & byte_mask(sample)) ^ ((uint)(matrix >> 32) & byte_mask(sample >> 4));
     low ^= low >> 16;
-    // Each block of 256 is shifted anew, or all would combine the same strata.
+    // Each block of 256 gets its own XOR shift, or every block would pair up the same strata.
     return (sample & ~0xffu) | ((low ^ low >> 8 ^ hash(seed, sample >> 8)) & 0xffu);
 }
 
-FUNCTION Vec2 sample_pair(uint pixel_seed, uint sample, uint pair) {
-    uint seed = hash(pixel_seed, pair);
-    uint index = point_of(sample, pair, seed);
-    uint x = scramble_upward(index, hash(seed + 1));
-    uint y = scramble_upward(times_pascal_matrix(index), hash(seed + 2));
+FUNCTION Vec2 sobol_2d(uint pixel_seed, uint sample, uint dimension) {
+    uint seed = hash(pixel_seed, dimension);
+    uint index = shuffled_index(sample, dimension, seed);
+    uint x = owen_scramble_reversed(index, hash(seed + 1));
+    uint y = owen_scramble_reversed(times_pascal_matrix(index), hash(seed + 2));
     return {unit_float(reverse_bits(x)), unit_float(reverse_bits(y))};
 }
 
-// Stretches a number that fell in [start, start + width) back over [0, 1), so that one stratified
-// number serves a choice and what follows it.
-FUNCTION float stretch(float u, float start, float width) {
-    return minimum((u - start) / width, BELOW_ONE);
+// Remaps `u` from [start, start + width) to [0, 1), so that a stratified number can be reused after
+// a discrete choice.
+FUNCTION float remap_sample(float u, float start, float width) {
+    return minimum((u - start) / width, ONE_MINUS_EPSILON);
 }
 
 // A uniform point on the unit disc, by Shirley and Chiu's map, which keeps strata compact.
-FUNCTION Vec2 sample_disc(Vec2 u) {
+FUNCTION Vec2 sample_concentric_disc(Vec2 u) {
     float a = multiply_add(u.x, 2.0f, -1.0f), b = multiply_add(u.y, 2.0f, -1.0f);
-    bool wide = absolute(a) > absolute(b);
-    float radius = wide ? a : b;
+    bool x_is_major = absolute(a) > absolute(b);
+    float radius = x_is_major ? a : b;
     if (radius == 0.0f) return {0.0f, 0.0f};
-    float turns = 0.125f * (wide ? b : a) / radius;
-    Angle angle = angle_of_turns(wide ? turns : 0.25f - turns);
+    float turns = 0.125f * (x_is_major ? b : a) / radius;
+    CosSin angle = cos_sin_turns(x_is_major ? turns : 0.25f - turns);
     return {radius * angle.cosine, radius * angle.sine};
 }
 
 // A uniform direction among those with z above 1 - height.
-FUNCTION Vec3 sample_cap(Vec2 u, float height) {
-    Vec2 disc = sample_disc(u);
-    float drop = height * multiply_add(disc.x, disc.x, disc.y * disc.y);
-    float scale = safe_root(height * (2.0f - drop));
-    return {disc.x * scale, disc.y * scale, 1.0f - drop};
+FUNCTION Vec3 sample_spherical_cap(Vec2 u, float height) {
+    Vec2 disc = sample_concentric_disc(u);
+    float one_minus_cos = height * multiply_add(disc.x, disc.x, disc.y * disc.y);
+    float scale = safe_sqrt(height * (2.0f - one_minus_cos));
+    return {disc.x * scale, disc.y * scale, 1.0f - one_minus_cos};
 }

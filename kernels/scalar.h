@@ -4,15 +4,15 @@
 
 constexpr float PI = 3.14159265f;
 constexpr float INVERSE_PI = 0.318309886f;
-constexpr float BELOW_ONE = 0.99999994f;
-constexpr float FAR_AWAY = 1e30f;
+constexpr float ONE_MINUS_EPSILON = 0.99999994f;
+constexpr float LARGE_FLOAT = 1e30f;
 
-// Unlike fminf and fmaxf, these leave no choice about signed zeros. A NaN in `a` gives `b`.
+// Unlike fminf and fmaxf, these are fully defined for signed zeros. A NaN in `a` gives `b`.
 FUNCTION float minimum(float a, float b) { return a < b ? a : b; }
 FUNCTION float maximum(float a, float b) { return a > b ? a : b; }
-FUNCTION float saturate_unit(float x) { return minimum(maximum(x, 0.0f), 1.0f); }
+FUNCTION float clamp01(float x) { return minimum(maximum(x, 0.0f), 1.0f); }
 FUNCTION float square(float x) { return x * x; }
-FUNCTION float safe_root(float x) { return square_root(maximum(x, 0.0f)); }
+FUNCTION float safe_sqrt(float x) { return square_root(maximum(x, 0.0f)); }
 FUNCTION float mix(float a, float b, float t) { return multiply_add(b - a, t, a); }
 FUNCTION bool is_finite(float x) { return absolute(x) <= 3.4e38f; }
 
@@ -23,8 +23,8 @@ FUNCTION float difference_of_products(float a, float b, float c, float d) {
 }
 
 // 1 / sqrt(x) to 0.2%: halve the exponent, then take one Newton step. For heuristics.
-FUNCTION float rough_inverse_root(float x) {
-    float y = float_of(0x5f375a86u - (bits_of(x) >> 1));
+FUNCTION float fast_inverse_sqrt(float x) {
+    float y = bits_to_float(0x5f375a86u - (float_to_bits(x) >> 1));
     return y * multiply_add(-0.5f * x * y, y, 1.5f);
 }
 
@@ -35,22 +35,22 @@ template <typename... Higher> FUNCTION float polynomial(float x, float constant,
     return multiply_add(polynomial(x, higher...), x, constant);
 }
 
-struct Angle {
+struct CosSin {
     float cosine, sine;
 };
 
 // One turn is 2 pi. Taylor series about the nearest quarter turn.
-FUNCTION Angle angle_of_turns(float turns) {
+FUNCTION CosSin cos_sin_turns(float turns) {
     float quarters = round_down(multiply_add(turns, 4.0f, 0.5f));
     float x = multiply_add(quarters, -0.25f, turns) * (2.0f * PI);
     float sine = x * polynomial(x * x, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
     float cosine = polynomial(x * x, 1.0f, -0.5f, 1.0f / 24, -1.0f / 720, 1.0f / 40320);
     int quadrant = (int)quarters;
-    Angle angle = quadrant & 1 ? Angle{-sine, cosine} : Angle{cosine, sine};
-    return quadrant & 2 ? Angle{-angle.cosine, -angle.sine} : angle;
+    CosSin angle = quadrant & 1 ? CosSin{-sine, cosine} : CosSin{cosine, sine};
+    return quadrant & 2 ? CosSin{-angle.cosine, -angle.sine} : angle;
 }
 
-// The angle of (x, y), from -pi to pi. Taylor series about 0 or an eighth of a turn.
+// atan2(y, x), from -pi to pi. Taylor series about 0 or an eighth of a turn.
 FUNCTION float arc_tangent(float y, float x) {
     float low = minimum(absolute(x), absolute(y)), high = maximum(absolute(x), absolute(y));
     if (!(high > 0.0f)) return 0.0f;
@@ -66,18 +66,18 @@ FUNCTION float arc_tangent(float y, float x) {
 
 // For positive normal x: the exponent, plus 2 atanh((m - 1) / (m + 1)) of the mantissa.
 FUNCTION float logarithm(float x) {
-    int exponent = (int)(bits_of(x) - bits_of(0.70710678f)) >> 23;
-    float mantissa = float_of(bits_of(x) - ((uint)exponent << 23));
+    int exponent = (int)(float_to_bits(x) - float_to_bits(0.70710678f)) >> 23;
+    float mantissa = bits_to_float(float_to_bits(x) - ((uint)exponent << 23));
     float s = (mantissa - 1.0f) / (mantissa + 1.0f);
     float series = polynomial(s * s, 2.0f, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9);
     return multiply_add((float)exponent, 0.693147181f, s * series);
 }
 
 // exp(-x) for x >= 0.
-FUNCTION float decay(float x) {
+FUNCTION float exp_negative(float x) {
     if (!(x < 80.0f)) return 0.0f;
     float halvings = round_down(multiply_add(x, 1.44269504f, 0.5f));
     float rest = polynomial(multiply_add(halvings, 0.693147181f, -x), 1.0f, 1.0f, 0.5f, 1.0f / 6,
                             1.0f / 24, 1.0f / 120, 1.0f / 720);
-    return rest * float_of((127u - (uint)halvings) << 23);
+    return rest * bits_to_float((127u - (uint)halvings) << 23);
 }

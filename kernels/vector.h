@@ -12,7 +12,7 @@ struct Vec3 {
 
 FUNCTION Vec3 splat(float x) { return {x, x, x}; }
 FUNCTION Vec3 vec3(const float* v) { return {v[0], v[1], v[2]}; }
-FUNCTION Vec3 vec3(Words w) { return {float_of(w.x), float_of(w.y), float_of(w.z)}; }
+FUNCTION Vec3 vec3(Words w) { return {bits_to_float(w.x), bits_to_float(w.y), bits_to_float(w.z)}; }
 FUNCTION Vec3 operator-(Vec3 a) { return {-a.x, -a.y, -a.z}; }
 FUNCTION Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 FUNCTION Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
@@ -20,10 +20,10 @@ FUNCTION Vec3 operator*(Vec3 a, Vec3 b) { return {a.x * b.x, a.y * b.y, a.z * b.
 FUNCTION Vec3 operator*(Vec3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
 FUNCTION Vec3 operator/(Vec3 a, float s) { return a * (1.0f / s); }
 FUNCTION Vec3 absolute(Vec3 a) { return {absolute(a.x), absolute(a.y), absolute(a.z)}; }
-FUNCTION float largest(Vec3 a) { return maximum(maximum(a.x, a.y), a.z); }
-FUNCTION float sum_of(Vec3 a) { return a.x + a.y + a.z; }
-FUNCTION float mean_of(Vec3 a) { return sum_of(a) * (1.0f / 3); }
-FUNCTION bool is_finite(Vec3 a) { return is_finite(sum_of(a)); }
+FUNCTION float max_component(Vec3 a) { return maximum(maximum(a.x, a.y), a.z); }
+FUNCTION float component_sum(Vec3 a) { return a.x + a.y + a.z; }
+FUNCTION float average(Vec3 a) { return component_sum(a) * (1.0f / 3); }
+FUNCTION bool is_finite(Vec3 a) { return is_finite(component_sum(a)); }
 
 FUNCTION Vec3 minimum(Vec3 a, float b) {
     return {minimum(a.x, b), minimum(a.y, b), minimum(a.z, b)};
@@ -50,15 +50,15 @@ FUNCTION Vec3 cross(Vec3 a, Vec3 b) {
 }
 
 FUNCTION float length_squared(Vec3 a) { return dot(a, a); }
-FUNCTION float length_of(Vec3 a) { return square_root(dot(a, a)); }
-FUNCTION Vec3 normalize(Vec3 a) { return a / length_of(a); }
+FUNCTION float length(Vec3 a) { return square_root(dot(a, a)); }
+FUNCTION Vec3 normalize(Vec3 a) { return a / length(a); }
 
 FUNCTION Vec3 normalize_or(Vec3 a, Vec3 fallback) {
     float squared = dot(a, a);
-    return squared > 1e-36f && squared < FAR_AWAY ? a / square_root(squared) : fallback;
+    return squared > 1e-36f && squared < LARGE_FLOAT ? a / square_root(squared) : fallback;
 }
 
-// `w` turned half way around `axis`.
+// The mirror reflection of `w` about `axis`. Both `w` and the result point away from the surface.
 FUNCTION Vec3 reflect(Vec3 w, Vec3 axis) { return multiply_add(axis, 2.0f * dot(w, axis), -w); }
 
 struct Frame {
@@ -66,7 +66,7 @@ struct Frame {
 };
 
 // Duff et al., "Building an Orthonormal Basis, Revisited", 2017.
-FUNCTION Frame frame_around(Vec3 z) {
+FUNCTION Frame frame_from_z(Vec3 z) {
     float sign = z.z < 0.0f ? -1.0f : 1.0f;
     float a = -1.0f / (sign + z.z), b = z.x * z.y * a;
     return {{multiply_add(sign * z.x * z.x, a, 1.0f), sign * b, -sign * z.x},
@@ -77,17 +77,17 @@ FUNCTION Frame frame_around(Vec3 z) {
 FUNCTION Vec3 to_world(const Frame& f, Vec3 local) { return weighted_sum(f.x, f.y, f.z, local); }
 FUNCTION Vec3 to_local(const Frame& f, Vec3 w) { return {dot(f.x, w), dot(f.y, w), dot(f.z, w)}; }
 
-// A direction as a point on an unfolded octahedron, 16 bits a coordinate. Never zero.
-FUNCTION uint pack_direction(Vec3 d) {
-    Vec3 p = d / sum_of(absolute(d));
+// Octahedral encoding of a direction, 16 bits a coordinate. The result is never zero.
+FUNCTION uint pack_octahedral(Vec3 d) {
+    Vec3 p = d / component_sum(absolute(d));
     float x = p.z >= 0.0f ? p.x : (1.0f - absolute(p.y)) * (p.x < 0.0f ? -1.0f : 1.0f);
     float y = p.z >= 0.0f ? p.y : (1.0f - absolute(p.x)) * (p.y < 0.0f ? -1.0f : 1.0f);
     return (uint)multiply_add(x, 32767.0f, 32768.5f) | (uint)multiply_add(y, 32767.0f, 32768.5f)
                                                            << 16;
 }
 
-// Not of unit length.
-FUNCTION Vec3 unpack_direction(uint packed) {
+// The result is not normalized.
+FUNCTION Vec3 unpack_octahedral(uint packed) {
     float x = (float)(packed & 0xffffu) - 32768.0f, y = (float)(packed >> 16) - 32768.0f;
     float z = 32767.0f - absolute(x) - absolute(y), fold = maximum(-z, 0.0f);
     return {x < 0.0f ? x + fold : x - fold, y < 0.0f ? y + fold : y - fold, z};

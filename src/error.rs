@@ -1,22 +1,25 @@
-//! What can go wrong, sorted by whose move it is.
+//! Errors, by who can fix them.
 
 use std::fmt::Display;
 use std::path::Path;
 
 /// Why a scene could not be loaded, rendered or saved. The message names the place, the fault
-/// and, where there is one, the way out.
+/// and, where there is one, the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// A file or a setting is wrong. Trying again will not help.
     #[error("{0}")]
     Input(String),
-    /// The input is fine, but the machine let us down.
+    /// The input is fine, but the machine failed.
     #[error("{0}")]
     Failed(String),
     /// A signal asked to stop, and the checkpoint is saved.
     #[error("{0}")]
     Stopped(String),
+    /// The progress callback of a library's caller asked to stop.
+    #[error("the render was cancelled")]
+    Cancelled,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,8 +33,14 @@ impl Error {
     pub(crate) fn exit_status(&self) -> u8 {
         match self {
             Self::Input(_) => 2,
-            Self::Failed(_) => 1,
+            Self::Failed(_) | Self::Cancelled => 1,
             Self::Stopped(_) => 75,
         }
     }
+}
+
+/// Turns a panic in `work` into an error, for a thread whose answer another is waiting for.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let panicked = |_| Err(Error::Failed("a thread panicked; this is a bug in raytrace".into()));
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(panicked)
 }

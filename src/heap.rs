@@ -1,7 +1,7 @@
-//! Keeps page faults out of the way of results.
+//! Spares results the cost of page faults.
 
 /// Small enough to come from the heap, and so to stay in it.
-pub(crate) const PIECE_BYTES: u64 = 8 << 20;
+pub(crate) const BLOCK_BYTES: u64 = 8 << 20;
 
 /// Has freed memory used again rather than given back to the system. A result is megabytes that
 /// live for a moment, and faulting their pages in anew costs more than all else done with them.
@@ -18,14 +18,14 @@ pub(crate) fn keep_freed_memory() {
     }
 }
 
-/// Has idle cores fault in about `bytes` of this thread's heap, for it to allocate later. A piece
+/// Has idle cores fault in about `bytes` of this thread's heap, for it to allocate later. A block
 /// that is freed goes back to the heap that it came from, whoever frees it.
-pub(crate) fn prepare(bytes: u64) {
-    for _ in 0..bytes / PIECE_BYTES {
-        let mut piece = Vec::with_capacity(PIECE_BYTES as usize);
+pub(crate) fn prefault(bytes: u64) {
+    for _ in 0..bytes / BLOCK_BYTES {
+        let mut block = Vec::with_capacity(BLOCK_BYTES as usize);
         rayon::spawn(move || {
-            piece.resize(PIECE_BYTES as usize, 1_u8);
-            std::hint::black_box(piece);
+            block.resize(BLOCK_BYTES as usize, 1_u8);
+            std::hint::black_box(block);
         });
     }
 }

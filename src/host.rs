@@ -5,6 +5,16 @@ use std::fs::read_to_string;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
+pub(crate) fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// The host's memory and swap.
+pub(crate) fn memory_bytes() -> u64 {
+    let system = rustix::system::sysinfo();
+    (system.totalram + system.totalswap) * u64::from(system.mem_unit)
+}
+
 /// The logical processors that this thread may run on.
 pub(crate) fn allowed_processors() -> Vec<usize> {
     let allowed = sched_getaffinity(None).unwrap_or_default();

@@ -3,6 +3,7 @@
 mod api;
 mod atomic_file;
 mod bvh;
+mod checkpoint;
 mod cli;
 mod clock;
 mod compile;
@@ -12,24 +13,34 @@ mod film;
 mod heap;
 mod host;
 mod import;
+mod job;
 mod kernel;
+#[cfg(test)]
+mod kernel_tests;
 mod layout;
 mod master;
 mod protocol;
 mod report;
 mod scene;
 mod schedule;
+mod session;
 mod settings;
+mod sink;
+mod spec;
 mod study;
 mod tile;
 mod transport;
 mod worker;
 
-pub use api::{Image, Scene, Settings};
+pub use api::{Image, Mesh, Progress, Scene, Session, Settings};
 pub use device::Backend;
 pub use error::Error;
+pub use film::{Background, ExrPrecision, PngDepth, ToneMap};
 #[cfg(fuzzing)]
 pub use import::soundness::load_or_refuse;
+pub use scene::material_presets::MaterialPreset;
+pub use settings::{Filter, Strategy};
+pub use spec::{Environment, Layer, Projection};
 
 /// For this package's own executables. It may change in any release.
 #[doc(hidden)]

@@ -1,7 +1,5 @@
 //! The settings that, with the scene and a camera, decide every bit of a picture.
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Error, Result};
 use crate::layout::{self, NONE, Sampling};
 use crate::tile::Tile;
@@ -11,24 +9,32 @@ pub(crate) const MAX_PIXELS: u64 = 1 << 30;
 pub(crate) const MAX_SPP: u32 = 1 << layout::SAMPLE_BITS;
 pub(crate) const MAX_BOUNCES: u32 = (1 << layout::BOUNCE_BITS) - 1;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Filter {
+/// How the samples around a pixel's centre are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Filter {
+    /// Evenly, within the pixel.
     Box,
+    /// By a bell curve that reaches into its neighbours.
     #[default]
     Gaussian,
 }
 
 /// How light is found. All three reach the same mean.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Strategy {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Both, combined by multiple importance sampling.
     #[default]
     Both,
+    /// By sampling the lights.
     Lights,
+    /// By sampling the materials.
     Materials,
 }
 
 /// What a picture holds beside its colour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Layers {
     /// With it, the environment is not seen directly.
     pub alpha: bool,
@@ -38,7 +44,7 @@ pub(crate) struct Layers {
     pub object_id: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ImageSettings {
     pub size: [u32; 2],
     /// The part of the frame to render. The picture has its size.
@@ -73,6 +79,11 @@ impl ImageSettings {
     /// The pixels to render.
     pub fn area(&self) -> Tile {
         self.crop.unwrap_or(Tile { x: 0, y: 0, width: self.size[0], height: self.size[1] })
+    }
+
+    /// The size of one frame's sums.
+    pub fn frame_bytes(&self) -> u64 {
+        self.area().pixel_count() * u64::from(self.sampling().channels) * 8
     }
 
     /// Refuses what the kernels cannot hold.

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// In pixels, unless the user chooses another.
 pub(crate) const TILE_SIDE: u32 = 32;
+/// A larger tile is made this large, so that one fits a lease.
+pub(crate) const LARGEST_TILE_SIDE: u32 = 1024;
 
 /// A rectangle of a frame's pixels, counted from the top left corner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,9 +23,6 @@ impl Tile {
         u64::from(self.width) * u64::from(self.height)
     }
 }
-
-/// A frame is developed in strips of this many rows, whatever its tiles are.
-pub(crate) const STRIP_ROWS: u32 = 32;
 
 /// An area cut into square tiles, row by row. Those on the right and bottom edges may be smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,25 +48,6 @@ impl Grid {
             width: self.side.min(self.area.width - x),
             height: self.side.min(self.area.height - y),
         }
-    }
-
-    pub fn strip_count(&self) -> u32 {
-        self.area.height.div_ceil(STRIP_ROWS)
-    }
-
-    /// Counted from the top of the area.
-    pub fn rows_of_strip(&self, strip: u32) -> Range<u32> {
-        strip * STRIP_ROWS..self.area.height.min((strip + 1) * STRIP_ROWS)
-    }
-
-    pub fn tiles_of_strip(&self, strip: u32) -> Range<u32> {
-        let rows = self.rows_of_strip(strip);
-        rows.start / self.side * self.columns()..rows.end.div_ceil(self.side) * self.columns()
-    }
-
-    pub fn strips_of_tile(&self, index: u32) -> Range<u32> {
-        let Tile { y, height, .. } = self.tile(index);
-        (y - self.area.y) / STRIP_ROWS..(y - self.area.y + height).div_ceil(STRIP_ROWS)
     }
 }
 

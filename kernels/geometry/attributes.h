@@ -1,15 +1,15 @@
-// Values given at a triangle's corners, interpolated.
+// Interpolates vertex attributes over a triangle.
 #pragma once
 #include "scene.h"
 
-FUNCTION const TriangleUvs& uvs_of(const Scene& scene, uint triangle) {
-    return array_at<TriangleUvs>(scene, scene.header.uvs)[triangle];
+FUNCTION const TriangleUvs& triangle_uvs(const Scene& scene, uint triangle) {
+    return scene.uvs[triangle];
 }
 
-FUNCTION Vec2 uv_at(const Scene& scene, uint triangle, Vec3 weights) {
+FUNCTION Vec2 interpolate_uv(const Scene& scene, uint triangle, Vec3 barycentrics) {
     if (!USES(scene, FEATURE_TEXTURES)) return {0.0f, 0.0f};
-    const TriangleUvs& uvs = uvs_of(scene, triangle);
-    return {dot(vec3(uvs.u), weights), dot(vec3(uvs.v), weights)};
+    const TriangleUvs& uvs = triangle_uvs(scene, triangle);
+    return {dot(vec3(uvs.u), barycentrics), dot(vec3(uvs.v), barycentrics)};
 }
 
 struct Rgba {
@@ -17,18 +17,19 @@ struct Rgba {
     float alpha;
 };
 
-FUNCTION float channel_at(const uint* corners, uint shift, Vec3 weights) {
-    Vec3 values = {(float)(corners[0] >> shift & 0xffffu), (float)(corners[1] >> shift & 0xffffu),
-                   (float)(corners[2] >> shift & 0xffffu)};
+FUNCTION float interpolate_channel(const uint* vertices, uint shift, Vec3 barycentrics) {
+    Vec3 values = {(float)(vertices[0] >> shift & 0xffffu), (float)(vertices[1] >> shift & 0xffffu),
+                   (float)(vertices[2] >> shift & 0xffffu)};
     // Written as differences, so that a constant colour stays exactly that.
-    float value = multiply_add(values.y - values.x, weights.y, values.x);
-    return multiply_add(values.z - values.x, weights.z, value) / 65535.0f;
+    float value = multiply_add(values.y - values.x, barycentrics.y, values.x);
+    return multiply_add(values.z - values.x, barycentrics.z, value) / 65535.0f;
 }
 
-FUNCTION Rgba color_at(const Scene& scene, uint triangle, Vec3 weights) {
+FUNCTION Rgba interpolate_color(const Scene& scene, uint triangle, Vec3 barycentrics) {
     if (!USES(scene, FEATURE_COLORS)) return {splat(1.0f), 1.0f};
-    const TriangleColors& colors = array_at<TriangleColors>(scene, scene.header.colors)[triangle];
-    return {{channel_at(colors.red_green, 0, weights), channel_at(colors.red_green, 16, weights),
-             channel_at(colors.blue_alpha, 0, weights)},
-            channel_at(colors.blue_alpha, 16, weights)};
+    const TriangleColors& colors = scene.colors[triangle];
+    return {{interpolate_channel(colors.red_green, 0, barycentrics),
+             interpolate_channel(colors.red_green, 16, barycentrics),
+             interpolate_channel(colors.blue_alpha, 0, barycentrics)},
+            interpolate_channel(colors.blue_alpha, 16, barycentrics)};
 }

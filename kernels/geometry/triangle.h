@@ -2,16 +2,17 @@
 #pragma once
 #include "scene.h"
 
-// Maps a ray onto the z axis. A vertex lands on the same point whichever triangle it belongs to.
-struct Shear {
+// The transform that maps a ray onto the z axis. It gives a shared vertex the same coordinates in
+// every triangle.
+struct RayShear {
     // Byte offsets of the triangle's rows. The ray's longest axis comes last.
     uint row_x, row_y, row_z;
     Vec3 origin, slope;
 };
 
-FUNCTION Shear shear_of(Vec3 origin, Vec3 direction) {
+FUNCTION RayShear make_shear(Vec3 origin, Vec3 direction) {
     Vec3 size = absolute(direction), o = origin, d = direction;
-    Shear shear = {0, 16, 32, {}, {}};
+    RayShear shear = {0, 16, 32, {}, {}};
     if (size.x > size.y && size.x > size.z) {
         shear = {16, 32, 0, {}, {}};
         o = {o.y, o.z, o.x};
@@ -27,13 +28,13 @@ FUNCTION Shear shear_of(Vec3 origin, Vec3 direction) {
     return shear;
 }
 
-struct Crossing {
+struct TriangleTest {
     // Barycentric coordinates times a common factor, which may be negative.
-    Vec3 areas;
+    Vec3 edge_functions;
     Vec3 depths;
 };
 
-FUNCTION Crossing cross_triangle(const Shear& shear, const Triangle& triangle) {
+FUNCTION TriangleTest test_triangle(const RayShear& shear, const Triangle& triangle) {
     const char* rows = (const char*)&triangle;
     Vec3 x = vec3(load_words(rows + shear.row_x)) - splat(shear.origin.x);
     Vec3 y = vec3(load_words(rows + shear.row_y)) - splat(shear.origin.y);
@@ -42,42 +43,43 @@ FUNCTION Crossing cross_triangle(const Shear& shear, const Triangle& triangle) {
     return {cross(multiply_add(z, shear.slope.x, x), multiply_add(z, shear.slope.y, y)), z};
 }
 
-FUNCTION bool is_inside(const Crossing& crossing) {
-    Vec3 a = crossing.areas;
+FUNCTION bool is_inside(const TriangleTest& test) {
+    Vec3 a = test.edge_functions;
     return ((a.x >= 0.0f) & (a.y >= 0.0f) & (a.z >= 0.0f)) !=
            ((a.x <= 0.0f) & (a.y <= 0.0f) & (a.z <= 0.0f));
 }
 
-// In lengths of the ray's direction.
-FUNCTION float distance_of(const Shear& shear, const Crossing& crossing) {
-    return dot(crossing.areas, crossing.depths) * shear.slope.z / sum_of(crossing.areas);
+// The ray parameter t, in multiples of the direction's length.
+FUNCTION float hit_distance(const RayShear& shear, const TriangleTest& test) {
+    return dot(test.edge_functions, test.depths) * shear.slope.z /
+           component_sum(test.edge_functions);
 }
 
-FUNCTION Vec3 weights_of(const Crossing& crossing) {
-    return crossing.areas / sum_of(crossing.areas);
+FUNCTION Vec3 hit_barycentrics(const TriangleTest& test) {
+    return test.edge_functions / component_sum(test.edge_functions);
 }
 
-struct Corners {
+struct Vertices {
     Vec3 a, b, c;
 };
 
-FUNCTION Corners corners_of(const Triangle& triangle) {
+FUNCTION Vertices triangle_vertices(const Triangle& triangle) {
     Vec3 x = vec3(load_words(triangle.x)), y = vec3(load_words(triangle.y));
     Vec3 z = vec3(load_words(triangle.z));
     return {{x.x, y.x, z.x}, {x.y, y.y, z.y}, {x.z, y.z, z.z}};
 }
 
-// Points to the front, and is as long as twice the area.
-FUNCTION Vec3 area_normal(const Corners& t) { return cross(t.b - t.a, t.c - t.a); }
+// The front-facing normal, with a length of twice the area.
+FUNCTION Vec3 area_normal(const Vertices& t) { return cross(t.b - t.a, t.c - t.a); }
 
-FUNCTION Vec3 point_on(const Corners& t, Vec3 weights) {
-    return multiply_add(t.b - t.a, weights.y, multiply_add(t.c - t.a, weights.z, t.a));
+FUNCTION Vec3 triangle_point(const Vertices& t, Vec3 barycentrics) {
+    return multiply_add(t.b - t.a, barycentrics.y, multiply_add(t.c - t.a, barycentrics.z, t.a));
 }
 
 // How far off the plane a ray must start or end so that rounding cannot make it hit the triangle:
-// a few roundings of its coordinates along the normal, and of its size.
-FUNCTION float clearance(const Corners& t, Vec3 normal) {
-    constexpr float ROUNDINGS = 6.0f / 16777216;
-    float size = largest(absolute(t.b - t.a) + absolute(t.c - t.a));
-    return ROUNDINGS * (dot(absolute(normal), absolute(t.a)) + size);
+// a few rounding errors of its coordinates along the normal, and of its size.
+FUNCTION float ray_offset(const Vertices& t, Vec3 normal) {
+    constexpr float RELATIVE_ERROR = 6.0f / 16777216;
+    float size = max_component(absolute(t.b - t.a) + absolute(t.c - t.a));
+    return RELATIVE_ERROR * (dot(absolute(normal), absolute(t.a)) + size);
 }

@@ -1,52 +1,51 @@
-// One sample of all the scene's lights.
+// Selects one of the scene's lights and samples it.
 #pragma once
 #include "light/emitter.h"
 #include "light/environment.h"
 #include "light/punctual.h"
 #include "light/tree.h"
 
-constexpr uint NEARBY_LIGHTS = FEATURE_EMITTERS | FEATURE_LAMPS;
+constexpr uint LOCAL_LIGHTS = FEATURE_EMITTERS | FEATURE_LAMPS;
 constexpr uint DISTANT_LIGHTS = FEATURE_SUNS | FEATURE_ENVIRONMENT_MAP;
 
-FUNCTION const Emitter& emitter_at(const Scene& scene, uint index) {
-    return array_at<Emitter>(scene, scene.header.emitters)[index];
-}
-
-FUNCTION LightSample sample_nearby_light(const Scene& scene, const Receiver& receiver, Vec2 u) {
-    LightChoice choice = choose_light(scene, receiver, u.x);
-    if (!(choice.chance > 0.0f)) return no_light();
-    uint index = choice.leaf & ~(LIGHT_LEAF | LIGHT_LAMP);
-    LightSample sample = no_light();
-    if (USES(scene, FEATURE_LAMPS) && (choice.leaf & LIGHT_LAMP))
-        sample = sample_lamp(array_at<Lamp>(scene, scene.header.lamps)[index], receiver.position);
+FUNCTION LightSample sample_local_light(const Scene& scene, const LightSampleContext& context,
+                                        Vec2 u) {
+    LightSelection selection = select_light(scene, context, u.x);
+    if (!(selection.chance > 0.0f)) return no_light_sample();
+    uint index = selection.leaf & ~(LIGHT_LEAF | LIGHT_LAMP);
+    LightSample sample = no_light_sample();
+    if (USES(scene, FEATURE_LAMPS) && (selection.leaf & LIGHT_LAMP))
+        sample = sample_lamp(scene.lamps[index], context.position);
     else if (USES(scene, FEATURE_EMITTERS))
-        sample = sample_emitter(scene, emitter_at(scene, index).triangle, receiver.position,
-                                {choice.u, u.y});
-    return chosen_with(choice.chance * scene.header.tree_chance, sample);
+        sample = sample_emitter(scene, scene.emitter_triangles[index], context.position,
+                                {selection.u, u.y});
+    return apply_selection_chance(selection.chance * scene.tree_chance, sample);
 }
 
-FUNCTION LightSample sample_lights(const Scene& scene, const Receiver& receiver, Vec2 u) {
-    float start = scene.header.tree_chance;
-    if (USES(scene, NEARBY_LIGHTS) && (!USES(scene, DISTANT_LIGHTS) || u.x < start)) {
-        if (USES(scene, DISTANT_LIGHTS)) u.x = stretch(u.x, 0.0f, start);
-        return sample_nearby_light(scene, receiver, u);
+FUNCTION LightSample sample_lights(const Scene& scene, const LightSampleContext& context, Vec2 u) {
+    float start = scene.tree_chance;
+    if (USES(scene, LOCAL_LIGHTS) && (!USES(scene, DISTANT_LIGHTS) || u.x < start)) {
+        if (USES(scene, DISTANT_LIGHTS)) u.x = remap_sample(u.x, 0.0f, start);
+        return sample_local_light(scene, context, u);
     }
-    for (uint i = 0; USES(scene, FEATURE_SUNS) && i < scene.header.suns.count; i++) {
-        const Sun& sun = array_at<Sun>(scene, scene.header.suns)[i];
+    for (uint i = 0; USES(scene, FEATURE_SUNS) && i < scene.sun_count; i++) {
+        const Sun& sun = scene.suns[i];
         if (u.x < start + sun.chance)
-            return chosen_with(sun.chance, sample_sun(sun, {stretch(u.x, start, sun.chance), u.y}));
+            return apply_selection_chance(
+                sun.chance, sample_sun(sun, {remap_sample(u.x, start, sun.chance), u.y}));
         start += sun.chance;
     }
-    float chance = scene.header.environment.chance;
-    if (!USES(scene, FEATURE_ENVIRONMENT_MAP) || !(chance > 0.0f)) return no_light();
-    return chosen_with(chance, sample_environment(scene, {stretch(u.x, start, chance), u.y}));
+    float chance = scene.environment.chance;
+    if (!USES(scene, FEATURE_ENVIRONMENT_MAP) || !(chance > 0.0f)) return no_light_sample();
+    return apply_selection_chance(
+        chance, sample_environment(scene, {remap_sample(u.x, start, chance), u.y}));
 }
 
-// The density with which `sample_lights` finds the point of an emitter that a ray hit.
-FUNCTION float pdf_of_hit(const Scene& scene, const Receiver& receiver, Vec3 direction,
-                          const Surface& hit, uint emitter) {
-    float chance = chance_of_light(scene, receiver, emitter_at(scene, emitter).trail);
+// The solid-angle pdf with which `sample_lights` samples the point where a ray hit an emitter.
+FUNCTION float light_pdf_at_hit(const Scene& scene, const LightSampleContext& context,
+                                Vec3 direction, const SurfaceInteraction& hit, uint emitter) {
+    float chance = light_selection_chance(scene, context, scene.emitter_bit_trails[emitter]);
     if (!(chance > 0.0f)) return 0.0f;
-    return chance * scene.header.tree_chance *
-           emitter_pdf(hit.corners, receiver.position, direction, hit.distance);
+    return chance * scene.tree_chance *
+           emitter_pdf(hit.vertices, context.position, direction, hit.distance);
 }

@@ -5,32 +5,33 @@
 #include "scene.h"
 
 FUNCTION LightSample sample_lamp(const Lamp& lamp, Vec3 from) {
-    Vec3 reach = vec3(lamp.position) - from;
-    float squared = length_squared(reach);
-    if (!(squared > 1e-24f)) return no_light();
-    Vec3 direction = reach / square_root(squared);
+    Vec3 to_light = vec3(lamp.position) - from;
+    float distance_squared = length_squared(to_light);
+    if (!(distance_squared > 1e-24f)) return no_light_sample();
+    Vec3 direction = to_light / square_root(distance_squared);
     float cone =
         multiply_add(-dot(direction, vec3(lamp.direction)), lamp.cone_scale, lamp.cone_offset);
-    // Stop short, so that a lamp placed on a ceiling still shines.
-    return {direction, reach * 0.9999f,
-            vec3(lamp.intensity) * (square(saturate_unit(cone)) / squared), 0.0f};
+    // Stop short, so that a surface through the lamp's position does not occlude it.
+    return {direction, to_light * 0.9999f,
+            vec3(lamp.intensity) * (square(clamp01(cone)) / distance_squared), 0.0f};
 }
 
 // Zero for a sun that is a point.
 FUNCTION float sun_pdf(const Sun& sun) {
-    return sun.cap_height > 0.0f ? 0.5f * INVERSE_PI / sun.cap_height : 0.0f;
+    return sun.one_minus_cos_radius > 0.0f ? 0.5f * INVERSE_PI / sun.one_minus_cos_radius : 0.0f;
 }
 
-// The radiance over the density. The divisor is the mean cosine over the disc.
+// Radiance divided by pdf. The divisor is the mean cosine over the disc.
 FUNCTION Vec3 sun_weight(const Sun& sun) {
-    return vec3(sun.irradiance) / multiply_add(sun.cap_height, -0.5f, 1.0f);
+    return vec3(sun.irradiance) / multiply_add(sun.one_minus_cos_radius, -0.5f, 1.0f);
 }
 
-FUNCTION bool sun_covers(const Sun& sun, Vec3 direction) {
-    return length_squared(direction - vec3(sun.toward)) < 2.0f * sun.cap_height;
+FUNCTION bool sun_contains(const Sun& sun, Vec3 direction) {
+    return length_squared(direction - vec3(sun.toward)) < 2.0f * sun.one_minus_cos_radius;
 }
 
 FUNCTION LightSample sample_sun(const Sun& sun, Vec2 u) {
-    Vec3 direction = to_world(frame_around(vec3(sun.toward)), sample_cap(u, sun.cap_height));
-    return {direction, direction * BEYOND_THE_SCENE, sun_weight(sun), sun_pdf(sun)};
+    Vec3 direction =
+        to_world(frame_from_z(vec3(sun.toward)), sample_spherical_cap(u, sun.one_minus_cos_radius));
+    return {direction, direction * MAX_SCENE_DISTANCE, sun_weight(sun), sun_pdf(sun)};
 }

@@ -1,83 +1,89 @@
-// Chooses among many lights by estimates of what they can give a point
+// The light tree: selects among many lights by their estimated contribution to a shading point
 // (after Conty Estevez and Kulla, 2018, with boxes in place of cones).
 #pragma once
 #include "sampler.h"
 #include "scene.h"
 
-struct Receiver {
+struct LightSampleContext {
     Vec3 position;
     // Zero if light from any side counts.
     Vec3 normal;
-    float from_any_side;
+    // 1 if `normal` is zero, and otherwise 0.
+    float omnidirectional;
 };
 
-// The normal comes packed, as a path carries it, so that a choice and its chance agree exactly.
-FUNCTION Receiver receiver_at(Vec3 position, uint packed_normal) {
+// Takes the packed normal that a path stores, so that `select_light` and a later
+// `light_selection_chance` see exactly the same values.
+FUNCTION LightSampleContext light_sample_context(Vec3 position, uint packed_normal) {
     if (packed_normal == 0) return {position, splat(0.0f), 1.0f};
-    Vec3 normal = unpack_direction(packed_normal);
-    return {position, normal * rough_inverse_root(length_squared(normal)), 0.0f};
+    Vec3 normal = unpack_octahedral(packed_normal);
+    return {position, normal * fast_inverse_sqrt(length_squared(normal)), 0.0f};
 }
 
-// About the mean of the positive part of values that lie within `reach` of `middle`. It is zero
-// only if they all are, so no light that could count is left out.
-FUNCTION float positive_mean(float middle, float reach) {
-    return maximum(middle, 0.25f * (middle + reach));
+// Approximates the mean of max(x, 0) for x within `radius` of `middle`. It is zero only if no such
+// x is positive, so every light that can contribute can be selected.
+FUNCTION float positive_mean(float middle, float radius) {
+    return maximum(middle, 0.25f * (middle + radius));
 }
 
-// An estimate of the light that the receiver gets. Upper bounds would rate a light that it barely
-// faces as highly as one overhead.
-FUNCTION float importance(const LightNode& node, const Receiver& receiver) {
-    // Lights lie about this share of the box's half diagonal, squared, from its centre.
-    constexpr float SCATTER = 0.3f;
-    Vec3 toward = vec3(node.center) - receiver.position, half = vec3(node.half_size);
+// Estimates a node's contribution to the shading point. It uses mean cosines, since upper bounds
+// would rate a light at a grazing angle as highly as one overhead.
+FUNCTION float importance(const LightNode& node, const LightSampleContext& context) {
+    // The lights' mean squared distance from the box's centre, over its squared half diagonal.
+    constexpr float MEAN_SQUARED_RADIUS = 0.3f;
+    Vec3 to_node = vec3(node.center) - context.position, half = vec3(node.half_size);
     Vec3 axis = vec3(node.axis);
-    float squared = multiply_add(length_squared(half), SCATTER, length_squared(toward) + 1e-24f);
-    float inverse = rough_inverse_root(squared);
-    float received =
-        positive_mean(dot(receiver.normal, toward), dot(absolute(receiver.normal), half));
-    float farthest = multiply_add(squared, inverse, sum_of(half));
-    float emitted = positive_mean(-dot(axis, toward),
-                                  multiply_add(node.spread, farthest, dot(absolute(axis), half)));
-    return node.power * square(inverse) *
-           saturate_unit(multiply_add(received, inverse, receiver.from_any_side)) *
-           saturate_unit(emitted * inverse);
+    float distance_squared =
+        multiply_add(length_squared(half), MEAN_SQUARED_RADIUS, length_squared(to_node) + 1e-24f);
+    float inverse_distance = fast_inverse_sqrt(distance_squared);
+    float incident_term =
+        positive_mean(dot(context.normal, to_node), dot(absolute(context.normal), half));
+    float max_distance = multiply_add(distance_squared, inverse_distance, component_sum(half));
+    float emitter_term = positive_mean(
+        -dot(axis, to_node), multiply_add(node.spread, max_distance, dot(absolute(axis), half)));
+    return node.power * square(inverse_distance) *
+           clamp01(multiply_add(incident_term, inverse_distance, context.omnidirectional)) *
+           clamp01(emitter_term * inverse_distance);
 }
 
-// The chance of the first of two nodes, or a negative number if neither can light the receiver.
-FUNCTION float first_chance(const LightNode* pair, const Receiver& receiver) {
-    float first = importance(pair[0], receiver), total = first + importance(pair[1], receiver);
+// The chance of selecting the first of two children; negative if neither can contribute.
+FUNCTION float first_child_chance(const LightNode* children, const LightSampleContext& context) {
+    float first = importance(children[0], context),
+          total = first + importance(children[1], context);
     return total > 0.0f ? first / total : -1.0f;
 }
 
-struct LightChoice {
+struct LightSelection {
     uint leaf;
-    // Zero if there is no light to choose.
+    // Zero if there is no light to select.
     float chance;
     float u;
 };
 
-FUNCTION LightChoice choose_light(const Scene& scene, const Receiver& receiver, float u) {
-    const LightNode* nodes = array_at<LightNode>(scene, scene.header.light_nodes);
-    LightChoice choice = {nodes[0].child, 1.0f, u};
-    while (!(choice.leaf & LIGHT_LEAF)) {
-        float first = first_chance(nodes + choice.leaf, receiver);
+FUNCTION LightSelection select_light(const Scene& scene, const LightSampleContext& context,
+                                     float u) {
+    const LightNode* nodes = scene.light_nodes;
+    LightSelection selection = {nodes[0].child, 1.0f, u};
+    while (!(selection.leaf & LIGHT_LEAF)) {
+        float first = first_child_chance(nodes + selection.leaf, context);
         if (first < 0.0f) return {0, 0.0f, 0.0f};
-        bool second = choice.u >= first;
+        bool second = selection.u >= first;
         float chance = second ? 1.0f - first : first;
-        choice = {nodes[choice.leaf + second].child, choice.chance * chance,
-                  stretch(choice.u, second ? first : 0.0f, chance)};
+        selection = {nodes[selection.leaf + second].child, selection.chance * chance,
+                     remap_sample(selection.u, second ? first : 0.0f, chance)};
     }
-    return choice;
+    return selection;
 }
 
-FUNCTION float chance_of_light(const Scene& scene, const Receiver& receiver, uint trail) {
-    const LightNode* nodes = array_at<LightNode>(scene, scene.header.light_nodes);
+FUNCTION float light_selection_chance(const Scene& scene, const LightSampleContext& context,
+                                      uint bit_trail) {
+    const LightNode* nodes = scene.light_nodes;
     float chance = 1.0f;
-    for (uint child = nodes[0].child; !(child & LIGHT_LEAF); trail >>= 1) {
-        float first = first_chance(nodes + child, receiver);
+    for (uint child = nodes[0].child; !(child & LIGHT_LEAF); bit_trail >>= 1) {
+        float first = first_child_chance(nodes + child, context);
         if (first < 0.0f) return 0.0f;
-        chance *= trail & 1 ? 1.0f - first : first;
-        child = nodes[child + (trail & 1)].child;
+        chance *= bit_trail & 1 ? 1.0f - first : first;
+        child = nodes[child + (bit_trail & 1)].child;
     }
     return chance;
 }

@@ -1,23 +1,23 @@
 // The GGX microfacet distribution, with Smith's height-correlated shadowing.
 //
 // Here and in the other lobes, directions are in scene space, `wo` and `wi` point away from the
-// surface, and the normal is on the side of `wo`. Values include the cosine of `wi`, since a
-// clearcoat has its own normal. Densities are per solid angle.
+// surface, the normal is on the side of `wo`, and `wm` is the microfacet normal. Values include the
+// cosine of `wi`, since a clearcoat has its own normal. Pdfs are per solid angle.
 #pragma once
 #include "sampler.h"
 
-// Below this alpha a lobe is a perfect mirror or window.
+// Below this alpha a lobe is perfectly smooth: a delta distribution.
 constexpr float SMOOTH_ALPHA = 1e-3f;
 
-FUNCTION float alpha_of(float roughness) {
+FUNCTION float roughness_to_alpha(float roughness) {
     return square(roughness) < SMOOTH_ALPHA ? 0.0f : square(roughness);
 }
 
-FUNCTION float facet_density(Vec3 normal, Vec3 facet, float alpha) {
+FUNCTION float ggx_distribution(Vec3 normal, Vec3 wm, float alpha) {
     // The cross product keeps the sine's precision near the peak.
-    float spread = multiply_add(square(alpha), square(dot(normal, facet)),
-                                length_squared(cross(normal, facet)));
-    return square(alpha / spread) * INVERSE_PI;
+    float denominator =
+        multiply_add(square(alpha), square(dot(normal, wm)), length_squared(cross(normal, wm)));
+    return square(alpha / denominator) * INVERSE_PI;
 }
 
 // cosine (1 + 2 Lambda)
@@ -25,43 +25,44 @@ FUNCTION float smith_term(float cosine, float alpha) {
     return square_root(mix(square(cosine), 1.0f, square(alpha)));
 }
 
-struct Visibility {
-    // The density of visible facets over the cosine between `wo` and the facet.
-    float density;
-    // The share of the facets seen from `wo` that `wi` sees too.
+struct MicrofacetTerms {
+    // The pdf of visible normals, divided by dot(wo, wm).
+    float visible_pdf;
+    // G2 / G1: the fraction of the microfacets visible from `wo` that are also visible from `wi`.
     float unshadowed;
 };
 
-FUNCTION Visibility visibility(Vec3 normal, Vec3 facet, float cos_o, float cos_i, float alpha) {
+FUNCTION MicrofacetTerms microfacet_terms(Vec3 normal, Vec3 wm, float cos_o, float cos_i,
+                                          float alpha) {
     float smith_o = smith_term(cos_o, alpha), smith_i = smith_term(cos_i, alpha);
-    return {2.0f * facet_density(normal, facet, alpha) / (cos_o + smith_o),
+    return {2.0f * ggx_distribution(normal, wm, alpha) / (cos_o + smith_o),
             cos_i * (cos_o + smith_o) / multiply_add(cos_i, smith_o, cos_o * smith_i)};
 }
 
 // Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps", 2023.
-FUNCTION Vec3 sample_visible_facet(const Frame& frame, Vec3 wo, float alpha, Vec2 u) {
-    Vec3 stretching = {alpha, alpha, 1.0f};
-    Vec3 view = normalize(to_local(frame, wo) * stretching);
-    Vec3 facet = (sample_cap(u, 1.0f + view.z) + view) * stretching;
-    return to_world(frame, normalize_or(facet, {0.0f, 0.0f, 1.0f}));
+FUNCTION Vec3 sample_visible_normal(const Frame& frame, Vec3 wo, float alpha, Vec2 u) {
+    Vec3 alpha_scale = {alpha, alpha, 1.0f};
+    Vec3 view = normalize(to_local(frame, wo) * alpha_scale);
+    Vec3 wm = (sample_spherical_cap(u, 1.0f + view.z) + view) * alpha_scale;
+    return to_world(frame, normalize_or(wm, {0.0f, 0.0f, 1.0f}));
 }
 
-// The weight of the grazing reflectance in Schlick's approximation.
+// The weight of F90 in Schlick's approximation.
 FUNCTION float schlick_weight(float cosine) {
-    float x = saturate_unit(1.0f - cosine);
+    float x = clamp01(1.0f - cosine);
     return square(square(x)) * x;
 }
 
-struct Reflection {
-    // The value is before Fresnel's factor.
-    float value, pdf, grazing_weight;
+struct ReflectionEval {
+    // `value` excludes the Fresnel term.
+    float value, pdf, f90_weight;
 };
 
-FUNCTION Reflection rough_reflection(Vec3 normal, Vec3 wo, Vec3 wi, float alpha) {
+FUNCTION ReflectionEval evaluate_rough_reflection(Vec3 normal, Vec3 wo, Vec3 wi, float alpha) {
     float cos_i = dot(normal, wi);
     if (!(cos_i > 0.0f)) return {0.0f, 0.0f, 0.0f};
-    Vec3 facet = normalize_or(wo + wi, normal);
-    Visibility seen = visibility(normal, facet, dot(normal, wo), cos_i, alpha);
-    float pdf = 0.25f * seen.density;
-    return {pdf * seen.unshadowed, pdf, schlick_weight(dot(wo, facet))};
+    Vec3 wm = normalize_or(wo + wi, normal);
+    MicrofacetTerms terms = microfacet_terms(normal, wm, dot(normal, wo), cos_i, alpha);
+    float pdf = 0.25f * terms.visible_pdf;
+    return {pdf * terms.unshadowed, pdf, schlick_weight(dot(wo, wm))};
 }

@@ -1,5 +1,5 @@
 // The boundary of a solid dielectric (Walter et al., "Microfacet Models for Refraction", 2007).
-// `eta` is the index beyond the surface over the index on the side of `wo`.
+// `eta` is the relative IOR: that of the far side divided by that of the side of `wo`.
 #pragma once
 #include "material/ggx.h"
 
@@ -7,7 +7,7 @@ struct Fresnel {
     float reflectance, cos_refracted;
 };
 
-FUNCTION Fresnel fresnel(float cosine, float eta) {
+FUNCTION Fresnel fresnel_dielectric(float cosine, float eta) {
     // eta times the refracted cosine, squared
     float squared = multiply_add(cosine, cosine, multiply_add(eta, eta, -1.0f));
     if (!(squared > 0.0f)) return {1.0f, 0.0f};
@@ -16,37 +16,38 @@ FUNCTION Fresnel fresnel(float cosine, float eta) {
             g / eta};
 }
 
-struct Bend {
+struct DielectricSample {
     Vec3 direction;
     bool refracted;
 };
 
-// Reflects or refracts at one facet, in proportion to Fresnel's reflectance.
-FUNCTION Bend sample_bend(Vec3 facet, Vec3 wo, float eta, float u) {
-    float cosine = maximum(dot(wo, facet), 0.0f);
-    Fresnel split = fresnel(cosine, eta);
-    if (u < split.reflectance) return {reflect(wo, facet), false};
+// Reflects or refracts at one microfacet, in proportion to the Fresnel reflectance.
+FUNCTION DielectricSample sample_dielectric(Vec3 wm, Vec3 wo, float eta, float u) {
+    float cosine = maximum(dot(wo, wm), 0.0f);
+    Fresnel fresnel = fresnel_dielectric(cosine, eta);
+    if (u < fresnel.reflectance) return {reflect(wo, wm), false};
     float inverse = 1.0f / eta;
-    return {multiply_add(facet, multiply_add(cosine, inverse, -split.cos_refracted), wo * -inverse),
+    return {multiply_add(wm, multiply_add(cosine, inverse, -fresnel.cos_refracted), wo * -inverse),
             true};
 }
 
-struct GlassValue {
-    // The value is of power; radiance that is refracted is also divided by eta squared.
+struct DielectricEval {
+    // `value` omits the factor 1 / eta^2 for refracted radiance, which is in `Bsdf::glass_tint`.
     float value, pdf;
 };
 
-FUNCTION GlassValue rough_glass(Vec3 normal, Vec3 wo, Vec3 wi, float alpha, float eta) {
+FUNCTION DielectricEval evaluate_rough_dielectric(Vec3 normal, Vec3 wo, Vec3 wi, float alpha,
+                                                  float eta) {
     float cos_i = dot(normal, wi);
     bool reflected = cos_i > 0.0f;
-    Vec3 facet = normalize_or(multiply_add(wi, reflected ? 1.0f : eta, wo), normal);
-    if (dot(facet, normal) < 0.0f) facet = -facet;
-    float facet_o = dot(wo, facet), facet_i = dot(wi, facet);
-    if (!(facet_o > 0.0f && facet_i * cos_i > 0.0f)) return {0.0f, 0.0f};
-    Visibility seen = visibility(normal, facet, dot(normal, wo), absolute(cos_i), alpha);
-    float reflectance = fresnel(facet_o, eta).reflectance;
-    float pdf = reflected ? 0.25f * seen.density * reflectance
-                          : seen.density * (1.0f - reflectance) * facet_o * -facet_i *
-                                square(eta / multiply_add(facet_i, eta, facet_o));
-    return {pdf * seen.unshadowed, pdf};
+    Vec3 wm = normalize_or(multiply_add(wi, reflected ? 1.0f : eta, wo), normal);
+    if (dot(wm, normal) < 0.0f) wm = -wm;
+    float wo_dot_wm = dot(wo, wm), wi_dot_wm = dot(wi, wm);
+    if (!(wo_dot_wm > 0.0f && wi_dot_wm * cos_i > 0.0f)) return {0.0f, 0.0f};
+    MicrofacetTerms terms = microfacet_terms(normal, wm, dot(normal, wo), absolute(cos_i), alpha);
+    float reflectance = fresnel_dielectric(wo_dot_wm, eta).reflectance;
+    float pdf = reflected ? 0.25f * terms.visible_pdf * reflectance
+                          : terms.visible_pdf * (1.0f - reflectance) * wo_dot_wm * -wi_dot_wm *
+                                square(eta / multiply_add(wi_dot_wm, eta, wo_dot_wm));
+    return {pdf * terms.unshadowed, pdf};
 }

@@ -1,12 +1,12 @@
-// The one material, after glTF 2.0, as a sum of lobes for a given view.
+// The principled BSDF, after glTF 2.0, as a sum of lobes for a given `wo`.
 //
 // A clearcoat lies over a mix of metal, solid glass, and a specular layer that covers a diffuse or
-// thinly transmitting base. Each layer passes on what it does not reflect, so white stays white.
+// thinly transmitting base. Each layer transmits what it does not reflect, which conserves energy.
 #pragma once
 #include "material/albedo_table.h"
 
-// A material's values at one point, with its textures applied.
-struct Finish {
+// A material's parameters at one point, with its textures applied.
+struct MaterialParams {
     Vec3 base_color, specular_color;
     float metallic, roughness, specular, ior, transmission, clearcoat, clearcoat_roughness;
     uint flags, glass_table;
@@ -19,18 +19,19 @@ enum Lobe { DIFFUSE, SPECULAR, THIN, GLASS, COAT, LOBE_COUNT };
 struct Bsdf {
     Vec3 wo, normal, coat_normal;
     float alpha, coat_alpha, eta;
-    // The lobes' weights. The specular lobe's runs from head-on to grazing.
-    Vec3 diffuse, head_on, grazing, thin, glass_tint;
+    // The lobes' weights. The specular lobe has one at normal and one at grazing incidence.
+    Vec3 diffuse, specular_f0, specular_f90, thin, glass_tint;
     float glass, coat;
+    // The chance of sampling each lobe.
     float chances[LOBE_COUNT];
-    // About how much light all lobes return.
+    // The approximate directional albedo of all lobes together.
     Vec3 albedo;
     bool is_glossy;
 };
 
-constexpr float COAT_REFLECTANCE = 0.04f;
+constexpr float COAT_F0 = 0.04f;
 
-FUNCTION Bsdf lambert(Vec3 color, Vec3 normal, Vec3 wo) {
+FUNCTION Bsdf lambert_bsdf(Vec3 color, Vec3 normal, Vec3 wo) {
     Bsdf bsdf = {};
     bsdf.wo = wo;
     bsdf.normal = bsdf.coat_normal = normal;
@@ -39,64 +40,67 @@ FUNCTION Bsdf lambert(Vec3 color, Vec3 normal, Vec3 wo) {
     return bsdf;
 }
 
-// Returns the share of the light that reaches the layers below.
-FUNCTION float add_coat(const Scene& scene, const Finish& finish, Bsdf& bsdf) {
-    if (!USES(scene, FEATURE_CLEARCOAT) || !(finish.clearcoat > 0.0f)) return 1.0f;
-    Vec2 split =
-        reflection_albedo(scene, finish.clearcoat_roughness, dot(finish.coat_normal, bsdf.wo));
-    bsdf.coat = finish.clearcoat;
-    bsdf.coat_normal = finish.coat_normal;
-    bsdf.coat_alpha = alpha_of(finish.clearcoat_roughness);
-    bsdf.chances[COAT] = bsdf.coat * multiply_add(COAT_REFLECTANCE, split.x, split.y);
+// Returns the fraction of the light that reaches the layers below.
+FUNCTION float add_coat(const Scene& scene, const MaterialParams& params, Bsdf& bsdf) {
+    if (!USES(scene, FEATURE_CLEARCOAT) || !(params.clearcoat > 0.0f)) return 1.0f;
+    Vec2 schlick_albedo =
+        reflection_albedo(scene, params.clearcoat_roughness, dot(params.coat_normal, bsdf.wo));
+    bsdf.coat = params.clearcoat;
+    bsdf.coat_normal = params.coat_normal;
+    bsdf.coat_alpha = roughness_to_alpha(params.clearcoat_roughness);
+    bsdf.chances[COAT] = bsdf.coat * multiply_add(COAT_F0, schlick_albedo.x, schlick_albedo.y);
     return 1.0f - bsdf.chances[COAT];
 }
 
-FUNCTION void add_glass(const Scene& scene, const Finish& finish, float share, Bsdf& bsdf) {
-    bsdf.eta = finish.is_front ? finish.ior : 1.0f / finish.ior;
-    bsdf.glass = bsdf.chances[GLASS] = share;
+FUNCTION void add_glass(const Scene& scene, const MaterialParams& params, float weight,
+                        Bsdf& bsdf) {
+    bsdf.eta = params.is_front ? params.ior : 1.0f / params.ior;
+    bsdf.glass = bsdf.chances[GLASS] = weight;
     if (bsdf.alpha > 0.0f) {
-        Vec2 kept =
-            look_up_albedo(scene, finish.glass_table, finish.roughness, dot(bsdf.normal, bsdf.wo));
-        bsdf.glass /= finish.is_front ? kept.x : kept.y;
+        Vec2 glass_albedo =
+            lookup_albedo(scene, params.glass_table, params.roughness, dot(bsdf.normal, bsdf.wo));
+        bsdf.glass /= params.is_front ? glass_albedo.x : glass_albedo.y;
     }
     // Light is tinted on its way in and again on its way out.
-    Vec3 color = finish.base_color;
+    Vec3 color = params.base_color;
     bsdf.glass_tint =
-        Vec3{safe_root(color.x), safe_root(color.y), safe_root(color.z)} / square(bsdf.eta);
+        Vec3{safe_sqrt(color.x), safe_sqrt(color.y), safe_sqrt(color.z)} / square(bsdf.eta);
 }
 
-FUNCTION Bsdf principled(const Scene& scene, const Finish& finish, Vec3 wo) {
-    Bsdf bsdf = lambert(finish.base_color, finish.normal, wo);
+FUNCTION Bsdf principled_bsdf(const Scene& scene, const MaterialParams& params, Vec3 wo) {
+    Bsdf bsdf = lambert_bsdf(params.base_color, params.normal, wo);
     bsdf.is_glossy = true;
-    bsdf.alpha = alpha_of(finish.roughness);
-    float uncoated = add_coat(scene, finish, bsdf);
-    float metal = uncoated * finish.metallic, layered = uncoated - metal;
-    bool is_thin = finish.flags & MATERIAL_THIN;
-    if (USES(scene, FEATURE_GLASS) && !is_thin && finish.transmission > 0.0f) {
-        add_glass(scene, finish, layered * finish.transmission, bsdf);
+    bsdf.alpha = roughness_to_alpha(params.roughness);
+    float uncoated = add_coat(scene, params, bsdf);
+    float metal = uncoated * params.metallic, layered = uncoated - metal;
+    bool is_thin = params.flags & MATERIAL_THIN;
+    if (USES(scene, FEATURE_GLASS) && !is_thin && params.transmission > 0.0f) {
+        add_glass(scene, params, layered * params.transmission, bsdf);
         layered -= bsdf.chances[GLASS];
     }
 
-    Vec2 split = reflection_albedo(scene, finish.roughness, dot(finish.normal, wo));
-    float regained = 1.0f / (split.x + split.y) - 1.0f;
-    Vec3 reflectance =
-        minimum(finish.specular_color * square((finish.ior - 1.0f) / (finish.ior + 1.0f)), 1.0f);
-    Vec3 layer = multiply_add(reflectance, regained, splat(1.0f)) * finish.specular;
-    Vec3 metal_gain = multiply_add(finish.base_color, regained, splat(1.0f)) * metal;
-    bsdf.head_on = multiply_add(layer * reflectance, layered, metal_gain * finish.base_color);
-    bsdf.grazing = multiply_add(layer, layered, metal_gain);
-    Vec3 specular_albedo = multiply_add(bsdf.head_on, split.x, bsdf.grazing * split.y);
+    Vec2 schlick_albedo = reflection_albedo(scene, params.roughness, dot(params.normal, wo));
+    float energy_compensation = 1.0f / (schlick_albedo.x + schlick_albedo.y) - 1.0f;
+    Vec3 dielectric_f0 =
+        minimum(params.specular_color * square((params.ior - 1.0f) / (params.ior + 1.0f)), 1.0f);
+    Vec3 layer = multiply_add(dielectric_f0, energy_compensation, splat(1.0f)) * params.specular;
+    Vec3 metal_gain = multiply_add(params.base_color, energy_compensation, splat(1.0f)) * metal;
+    bsdf.specular_f0 = multiply_add(layer * dielectric_f0, layered, metal_gain * params.base_color);
+    bsdf.specular_f90 = multiply_add(layer, layered, metal_gain);
+    Vec3 specular_albedo =
+        multiply_add(bsdf.specular_f0, schlick_albedo.x, bsdf.specular_f90 * schlick_albedo.y);
 
-    float reflected = largest(layer * multiply_add(reflectance, split.x, splat(split.y)));
-    Vec3 base = finish.base_color * (layered * maximum(1.0f - reflected, 0.0f));
+    float reflected = max_component(
+        layer * multiply_add(dielectric_f0, schlick_albedo.x, splat(schlick_albedo.y)));
+    Vec3 base = params.base_color * (layered * maximum(1.0f - reflected, 0.0f));
     bsdf.diffuse = base;
     if (USES(scene, FEATURE_THIN) && is_thin) {
-        bsdf.diffuse = base * (1.0f - finish.transmission);
-        bsdf.thin = base * (finish.transmission * (1.0f + regained));
-        bsdf.chances[THIN] = mean_of(base) * finish.transmission;
+        bsdf.diffuse = base * (1.0f - params.transmission);
+        bsdf.thin = base * (params.transmission * (1.0f + energy_compensation));
+        bsdf.chances[THIN] = average(base) * params.transmission;
     }
-    bsdf.chances[DIFFUSE] = mean_of(bsdf.diffuse);
-    bsdf.chances[SPECULAR] = mean_of(specular_albedo);
+    bsdf.chances[DIFFUSE] = average(bsdf.diffuse);
+    bsdf.chances[SPECULAR] = average(specular_albedo);
     bsdf.albedo = base + specular_albedo + splat(bsdf.chances[GLASS] + bsdf.chances[COAT]);
 
     float total = 0.0f;
@@ -119,110 +123,117 @@ FUNCTION bool transmits(const Scene& scene, const Bsdf& bsdf) {
     return has_thin(scene, bsdf) || has_glass(scene, bsdf);
 }
 
-// Whether light from a sampled direction can be scattered at all.
+// Whether any lobe is not a delta distribution, so that light sampling can contribute.
 FUNCTION bool has_rough_lobes(const Scene& scene, const Bsdf& bsdf) {
-    return largest(bsdf.diffuse) > 0.0f || bsdf.alpha > 0.0f ||
+    return max_component(bsdf.diffuse) > 0.0f || bsdf.alpha > 0.0f ||
            (has_coat(scene, bsdf) && bsdf.coat_alpha > 0.0f);
 }
 
-FUNCTION Vec3 across_surface(Vec3 w, Vec3 normal) { return -reflect(w, normal); }
+FUNCTION Vec3 mirror_across_surface(Vec3 w, Vec3 normal) { return -reflect(w, normal); }
 
-struct Scattering {
+struct BsdfEval {
     Vec3 value;
     float pdf;
 };
 
-FUNCTION void add_lobe(Scattering& sum, Vec3 weight, float value, float chance, float pdf) {
+FUNCTION void add_lobe(BsdfEval& sum, Vec3 weight, float value, float chance, float pdf) {
     sum = {multiply_add(weight, value, sum.value), multiply_add(chance, pdf, sum.pdf)};
 }
 
-// The sum of the lobes that are not perfectly smooth, and the density of `sample_bsdf` among them.
-FUNCTION Scattering evaluate_bsdf(const Scene& scene, const Bsdf& bsdf, Vec3 wi) {
+// The sum of the lobes that are not perfectly smooth, and their pdf under `sample_bsdf`.
+FUNCTION BsdfEval evaluate_bsdf(const Scene& scene, const Bsdf& bsdf, Vec3 wi) {
     float cosine = dot(bsdf.normal, wi), diffuse = maximum(cosine, 0.0f) * INVERSE_PI;
-    Scattering sum = {bsdf.diffuse * diffuse, bsdf.chances[DIFFUSE] * diffuse};
+    BsdfEval sum = {bsdf.diffuse * diffuse, bsdf.chances[DIFFUSE] * diffuse};
     if (!USES(scene, FEATURE_GLOSSY) || !bsdf.is_glossy) return sum;
     if (bsdf.alpha > 0.0f) {
         // A thin sheet transmits the mirror image of what it would reflect.
-        bool through = has_thin(scene, bsdf) && cosine < 0.0f;
-        Reflection lobe = rough_reflection(
-            bsdf.normal, bsdf.wo, through ? across_surface(wi, bsdf.normal) : wi, bsdf.alpha);
-        add_lobe(sum, through ? bsdf.thin : mix(bsdf.head_on, bsdf.grazing, lobe.grazing_weight),
-                 lobe.value, through ? bsdf.chances[THIN] : bsdf.chances[SPECULAR], lobe.pdf);
+        bool transmitted = has_thin(scene, bsdf) && cosine < 0.0f;
+        ReflectionEval lobe = evaluate_rough_reflection(
+            bsdf.normal, bsdf.wo, transmitted ? mirror_across_surface(wi, bsdf.normal) : wi,
+            bsdf.alpha);
+        add_lobe(sum,
+                 transmitted ? bsdf.thin
+                             : mix(bsdf.specular_f0, bsdf.specular_f90, lobe.f90_weight),
+                 lobe.value, transmitted ? bsdf.chances[THIN] : bsdf.chances[SPECULAR], lobe.pdf);
         if (has_glass(scene, bsdf)) {
-            GlassValue glass = rough_glass(bsdf.normal, bsdf.wo, wi, bsdf.alpha, bsdf.eta);
+            DielectricEval glass =
+                evaluate_rough_dielectric(bsdf.normal, bsdf.wo, wi, bsdf.alpha, bsdf.eta);
             add_lobe(sum, cosine > 0.0f ? splat(1.0f) : bsdf.glass_tint, bsdf.glass * glass.value,
                      bsdf.chances[GLASS], glass.pdf);
         }
     }
     if (has_coat(scene, bsdf) && bsdf.coat_alpha > 0.0f) {
-        Reflection lobe = rough_reflection(bsdf.coat_normal, bsdf.wo, wi, bsdf.coat_alpha);
-        add_lobe(sum, splat(bsdf.coat * mix(COAT_REFLECTANCE, 1.0f, lobe.grazing_weight)),
-                 lobe.value, bsdf.chances[COAT], lobe.pdf);
+        ReflectionEval lobe =
+            evaluate_rough_reflection(bsdf.coat_normal, bsdf.wo, wi, bsdf.coat_alpha);
+        add_lobe(sum, splat(bsdf.coat * mix(COAT_F0, 1.0f, lobe.f90_weight)), lobe.value,
+                 bsdf.chances[COAT], lobe.pdf);
     }
     return sum;
 }
 
 struct BsdfSample {
     Vec3 direction;
-    // The value over the density. Zero if the sample was lost.
+    // Value divided by pdf. Zero if the sample is invalid.
     Vec3 weight;
     // Zero for a perfectly smooth lobe.
     float pdf;
 };
 
-struct LobeChoice {
+struct LobeSelection {
     int lobe;
     float chance, u;
 };
 
-FUNCTION LobeChoice choose_lobe(const Bsdf& bsdf, float u) {
-    LobeChoice choice = {DIFFUSE, 1.0f, 0.0f};
+FUNCTION LobeSelection select_lobe(const Bsdf& bsdf, float u) {
+    LobeSelection selection = {DIFFUSE, 1.0f, 0.0f};
     float start = 0.0f;
     for (int lobe = 0; lobe < LOBE_COUNT; lobe++) {
-        if (bsdf.chances[lobe] > 0.0f && u >= start) choice = {lobe, bsdf.chances[lobe], start};
+        if (bsdf.chances[lobe] > 0.0f && u >= start) selection = {lobe, bsdf.chances[lobe], start};
         start += bsdf.chances[lobe];
     }
-    return {choice.lobe, choice.chance, stretch(u, choice.u, choice.chance)};
+    return {selection.lobe, selection.chance, remap_sample(u, selection.u, selection.chance)};
 }
 
-// `u_bend` chooses between reflection and refraction in rough glass.
-FUNCTION BsdfSample sample_bsdf(const Scene& scene, const Bsdf& bsdf, Vec2 u, float u_bend) {
+// `u_fresnel` chooses between reflection and refraction in rough glass.
+FUNCTION BsdfSample sample_bsdf(const Scene& scene, const Bsdf& bsdf, Vec2 u, float u_fresnel) {
     bool is_glossy = USES(scene, FEATURE_GLOSSY) && bsdf.is_glossy;
-    LobeChoice choice = is_glossy ? choose_lobe(bsdf, u.x) : LobeChoice{DIFFUSE, 1.0f, u.x};
-    u.x = choice.u;
-    bool is_coat = USES(scene, FEATURE_CLEARCOAT) && choice.lobe == COAT;
-    Frame frame = frame_around(is_coat ? bsdf.coat_normal : bsdf.normal);
+    LobeSelection selection =
+        is_glossy ? select_lobe(bsdf, u.x) : LobeSelection{DIFFUSE, 1.0f, u.x};
+    u.x = selection.u;
+    bool is_coat = USES(scene, FEATURE_CLEARCOAT) && selection.lobe == COAT;
+    Frame frame = frame_from_z(is_coat ? bsdf.coat_normal : bsdf.normal);
     Vec3 wi;
-    if (choice.lobe == DIFFUSE) {
-        Vec2 disc = sample_disc(u);
+    if (selection.lobe == DIFFUSE) {
+        Vec2 disc = sample_concentric_disc(u);
         float cosine = square_root(maximum(1.0f - square(disc.x) - square(disc.y), 1e-8f));
         wi = to_world(frame, {disc.x, disc.y, cosine});
         if (!is_glossy) return {wi, bsdf.diffuse, cosine * INVERSE_PI};
     } else {
         float alpha = is_coat ? bsdf.coat_alpha : bsdf.alpha;
-        Vec3 facet = alpha > 0.0f ? sample_visible_facet(frame, bsdf.wo, alpha, u) : frame.z;
-        float grazing = schlick_weight(dot(bsdf.wo, facet));
-        Vec3 weight = mix(bsdf.head_on, bsdf.grazing, grazing);
-        bool through = false;
-        wi = reflect(bsdf.wo, facet);
-        if (is_coat) weight = splat(bsdf.coat * mix(COAT_REFLECTANCE, 1.0f, grazing));
-        if (USES(scene, FEATURE_THIN) && choice.lobe == THIN) {
-            wi = across_surface(wi, frame.z);
-            through = true;
+        Vec3 wm = alpha > 0.0f ? sample_visible_normal(frame, bsdf.wo, alpha, u) : frame.z;
+        float f90_weight = schlick_weight(dot(bsdf.wo, wm));
+        Vec3 weight = mix(bsdf.specular_f0, bsdf.specular_f90, f90_weight);
+        bool transmitted = false;
+        wi = reflect(bsdf.wo, wm);
+        if (is_coat) weight = splat(bsdf.coat * mix(COAT_F0, 1.0f, f90_weight));
+        if (USES(scene, FEATURE_THIN) && selection.lobe == THIN) {
+            wi = mirror_across_surface(wi, frame.z);
+            transmitted = true;
             weight = bsdf.thin;
         }
-        if (USES(scene, FEATURE_GLASS) && choice.lobe == GLASS) {
-            Bend bend = sample_bend(facet, bsdf.wo, bsdf.eta, alpha > 0.0f ? u_bend : u.x);
-            wi = bend.direction;
-            through = bend.refracted;
-            weight = (through ? bsdf.glass_tint : splat(1.0f)) * bsdf.glass;
+        if (USES(scene, FEATURE_GLASS) && selection.lobe == GLASS) {
+            DielectricSample dielectric =
+                sample_dielectric(wm, bsdf.wo, bsdf.eta, alpha > 0.0f ? u_fresnel : u.x);
+            wi = dielectric.direction;
+            transmitted = dielectric.refracted;
+            weight = (transmitted ? bsdf.glass_tint : splat(1.0f)) * bsdf.glass;
         }
-        // Or rounding would grow from one mirror to the next.
+        // Renormalize, or rounding error would grow over successive specular bounces.
         wi = normalize(wi);
-        if (alpha == 0.0f) return {wi, weight / choice.chance, 0.0f};
-        if (through != (dot(wi, frame.z) < 0.0f)) return {wi, splat(0.0f), 0.0f};
+        if (alpha == 0.0f) return {wi, weight / selection.chance, 0.0f};
+        if (transmitted != (dot(wi, frame.z) < 0.0f)) return {wi, splat(0.0f), 0.0f};
     }
-    Scattering scattering = evaluate_bsdf(scene, bsdf, wi);
-    if (!(scattering.pdf > 1e-20f)) return {wi, splat(0.0f), 0.0f};
-    return {wi, scattering.value / scattering.pdf, scattering.pdf};
+    BsdfEval eval = evaluate_bsdf(scene, bsdf, wi);
+    if (!(eval.pdf > 1e-20f)) return {wi, splat(0.0f), 0.0f};
+    return {wi, eval.value / eval.pdf, eval.pdf};
 }

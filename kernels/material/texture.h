@@ -6,37 +6,38 @@
 FUNCTION float wrap_coordinate(float x, uint wrap) {
     if (wrap == WRAP_REPEAT) x -= round_down(x);
     if (wrap == WRAP_MIRROR) x = absolute(x - 2.0f * round_down(multiply_add(x, 0.5f, 0.5f)));
-    return saturate_unit(x);
+    return clamp01(x);
 }
 
 // Two neighbouring texels along one axis, and the weight of the second.
-struct Taps {
+struct FilterTaps {
     uint low, high;
     float blend;
 };
 
-FUNCTION Taps taps_at(float x, uint size, uint wrap, bool nearest) {
-    float place = multiply_add(wrap_coordinate(x, wrap), (float)size, -0.5f);
-    float below = round_down(place), blend = place - below;
+FUNCTION FilterTaps filter_taps(float x, uint size, uint wrap, bool nearest) {
+    float position = multiply_add(wrap_coordinate(x, wrap), (float)size, -0.5f);
+    float below = round_down(position), blend = position - below;
     uint low = (uint)(int)below, high = low + 1;
     if (low == NONE) low = wrap == WRAP_REPEAT ? size - 1 : 0;
     if (high == size) high = wrap == WRAP_REPEAT ? 0 : size - 1;
     return {low, high, nearest ? (blend < 0.5f ? 0.0f : 1.0f) : blend};
 }
 
-FUNCTION Rgba texel_at(const Scene& scene, const Texture& texture, uint x, uint y) {
-    const Words* texels = array_at<Words>(scene, scene.header.texels) + texture.offset;
+// `texels` points to this texture's first texel.
+FUNCTION Rgba texel_at(const Scene& scene, const Texture& texture, const Words* texels, uint x,
+                       uint y) {
     uint index = y * texture.width + x;
     if (texture.format == TEXELS_FLOATS) {
         Words texel = load_words(texels + index);
-        return {vec3(texel), float_of(texel.w)};
+        return {vec3(texel), bits_to_float(texel.w)};
     }
     uint texel = ((const uint*)texels)[index];
     uint red = texel & 0xffu, green = texel >> 8 & 0xffu, blue = texel >> 16 & 0xffu;
     float alpha = (float)(texel >> 24) * (1.0f / 255);
     if (texture.format == TEXELS_LINEAR_BYTES)
         return {Vec3{(float)red, (float)green, (float)blue} * (1.0f / 255), alpha};
-    const float* linear = array_at<float>(scene, scene.header.srgb_table);
+    const float* linear = scene.srgb_table;
     return {{linear[red], linear[green], linear[blue]}, alpha};
 }
 
@@ -44,44 +45,54 @@ FUNCTION Rgba mix(Rgba a, Rgba b, float t) {
     return {mix(a.rgb, b.rgb, t), mix(a.alpha, b.alpha, t)};
 }
 
-// `place` is in the image's own coordinates, from 0 to 1.
-FUNCTION Rgba filter_texels(const Scene& scene, const Texture& texture, Vec2 place) {
-    Taps x = taps_at(place.x, texture.width, texture.wrap[0], texture.nearest);
-    Taps y = taps_at(place.y, texture.height, texture.wrap[1], texture.nearest);
-    Rgba top = mix(texel_at(scene, texture, x.low, y.low), texel_at(scene, texture, x.high, y.low),
-                   x.blend);
-    Rgba bottom = mix(texel_at(scene, texture, x.low, y.high),
-                      texel_at(scene, texture, x.high, y.high), x.blend);
+// `st` is in image space, from 0 to 1, after the texture's UV transform.
+FUNCTION Rgba filter_texels(const Scene& scene, const Texture& texture, const Words* texels,
+                            Vec2 st) {
+    FilterTaps x = filter_taps(st.x, texture.width, texture.wrap[0], texture.nearest);
+    FilterTaps y = filter_taps(st.y, texture.height, texture.wrap[1], texture.nearest);
+    Rgba top = mix(texel_at(scene, texture, texels, x.low, y.low),
+                   texel_at(scene, texture, texels, x.high, y.low), x.blend);
+    Rgba bottom = mix(texel_at(scene, texture, texels, x.low, y.high),
+                      texel_at(scene, texture, texels, x.high, y.high), x.blend);
     return mix(top, bottom, y.blend);
 }
 
-// One copy of the filter for all but the commonest lookups, which keeps the kernels small.
-RARE_FUNCTION Rgba filter_rare_texels(const Scene& scene, const Texture& texture, Vec2 place) {
-    return filter_texels(scene, texture, place);
+// An out-of-line copy for every lookup but base colour, which keeps the kernels small.
+NOINLINE_FUNCTION Rgba filter_texels_noinline(const Scene& scene, const Texture& texture,
+                                              const Words* texels, Vec2 st) {
+    return filter_texels(scene, texture, texels, st);
 }
 
-FUNCTION Vec2 place_in(const Texture& texture, Vec2 uv) {
+// The same for a material's texture.
+FUNCTION Rgba filter_texels_noinline(const Scene& scene, const Texture& texture, Vec2 st) {
+    return filter_texels_noinline(scene, texture, scene.texels + texture.offset, st);
+}
+
+FUNCTION Vec2 transform_uv(const Texture& texture, Vec2 uv) {
     Vec3 point = {uv.x, uv.y, 1.0f};
     return {dot(vec3(texture.u_row), point), dot(vec3(texture.v_row), point)};
 }
 
-FUNCTION float channel_of(const Texture& texture, Rgba texel) {
+FUNCTION float select_channel(const Texture& texture, Rgba texel) {
     uint c = texture.channel;
     return c == 0 ? texel.rgb.x : c == 1 ? texel.rgb.y : c == 2 ? texel.rgb.z : texel.alpha;
 }
 
-// What a material's texture multiplies a colour by: 1 if it has none.
-FUNCTION Vec3 color_factor(const Scene& scene, const Material& material, uint slot, Vec2 uv) {
+// The colour of the material's texture in `slot`, or 1 if it has none.
+FUNCTION Vec3 color_texture(const Scene& scene, const Material& material, uint slot, Vec2 uv) {
     if (!USES(scene, FEATURE_TEXTURES) || material.textures[slot] == NONE) return splat(1.0f);
     const Texture& texture = texture_at(scene, material.textures[slot]);
-    if (slot == SLOT_BASE_COLOR) return filter_texels(scene, texture, place_in(texture, uv)).rgb;
-    return filter_rare_texels(scene, texture, place_in(texture, uv)).rgb;
+    if (slot == SLOT_BASE_COLOR)
+        return filter_texels(scene, texture, scene.texels + texture.offset,
+                             transform_uv(texture, uv))
+            .rgb;
+    return filter_texels_noinline(scene, texture, transform_uv(texture, uv)).rgb;
 }
 
-// The same for a single value.
-FUNCTION float value_factor(const Scene& scene, const Material& material, uint slot, Vec2 uv) {
+// The same for a scalar texture.
+FUNCTION float scalar_texture(const Scene& scene, const Material& material, uint slot, Vec2 uv) {
     if (!USES(scene, FEATURE_DATA_TEXTURES) || material.textures[slot] == NONE) return 1.0f;
     const Texture& texture = texture_at(scene, material.textures[slot]);
-    return saturate_unit(
-        channel_of(texture, filter_rare_texels(scene, texture, place_in(texture, uv))));
+    return clamp01(
+        select_channel(texture, filter_texels_noinline(scene, texture, transform_uv(texture, uv))));
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::Error;
 use crate::film::{Outputs, Picture};
 
-/// A rendered frame, in linear light.
+/// A rendered frame, in linear light. Every layer runs row by row from the top left.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Image {
@@ -26,9 +26,38 @@ impl Image {
         self.picture.height
     }
 
-    /// RGB radiance, row by row from the top left, before exposure, tone mapping and denoising.
+    /// RGB radiance, before exposure, tone mapping and denoising.
     pub fn pixels(&self) -> &[[f32; 3]] {
         &self.picture.color
+    }
+
+    /// How much of each pixel geometry covers, if the background is not the environment.
+    /// [`Self::pixels`] are then premultiplied by it.
+    pub fn alpha(&self) -> Option<&[f32]> {
+        self.picture.alpha.as_deref()
+    }
+
+    /// With [`Layer::Albedo`](crate::Layer::Albedo): the surfaces' linear colours, without lighting.
+    pub fn albedo(&self) -> Option<&[[f32; 3]]> {
+        self.picture.albedo.as_deref()
+    }
+
+    /// With [`Layer::Normal`](crate::Layer::Normal): shading normals in the scene's coordinates,
+    /// averaged over each pixel.
+    pub fn normal(&self) -> Option<&[[f32; 3]]> {
+        self.picture.normal.as_deref()
+    }
+
+    /// With [`Layer::Depth`](crate::Layer::Depth): the distance from the camera through each pixel's
+    /// centre; infinite where nothing is.
+    pub fn depth(&self) -> Option<&[f32]> {
+        self.picture.depth.as_deref()
+    }
+
+    /// With [`Layer::Id`](crate::Layer::Id): the object at each pixel's centre, counted from 1; 0
+    /// where nothing is.
+    pub fn object_id(&self) -> Option<&[u32]> {
+        self.picture.object_id.as_deref()
     }
 
     /// Faults that the render survived, a fallback to the CPU, and why a picture is black.

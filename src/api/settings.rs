@@ -2,8 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
-/// How to frame, light and sample a scene.
+use crate::error::Error;
+use crate::film::{Background, ExrPrecision, PngDepth, ToneMap};
+use crate::import::unknown;
+use crate::scene::material_presets::MaterialPreset;
+use crate::settings::{Filter, Strategy};
+use crate::spec::{Environment, Input, KEYS, Key, Layer, Projection, RenderSpec};
+use crate::tile::Tile;
+
+/// How to frame, light and sample a scene. Each setter has the name of the command's flag.
 ///
 /// What is not set comes from the scene file's `[render]` table, or else has the command's default.
 /// [`Scene::load`](crate::Scene::load) checks the values.
@@ -11,8 +21,28 @@ use std::ffi::OsString;
 #[non_exhaustive]
 #[must_use]
 pub struct Settings {
-    pub(super) flags: BTreeMap<String, OsString>,
+    spec: RenderSpec,
+    /// What was wrong with calls of [`Self::flag`], by the flag's name. A fault stands until its
+    /// key is set again.
+    faults: BTreeMap<String, String>,
 }
+
+/// Each setter fills the spec's field of its name.
+macro_rules! setters {
+    ($($(#[$doc:meta])+ $name:ident($($argument:ident: $type:ty),+) = $value:expr;)*) => {
+        $($(#[$doc])+
+        pub fn $name(mut self, $($argument: $type),+) -> Self {
+            self.spec.$name = Some($value);
+            self
+        })*
+
+        #[cfg(test)]
+        const SETTERS: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+/// The keys that name files to write.
+const COMMAND_ONLY: [&str; 2] = ["output", "write_views"];
 
 impl Settings {
     /// With nothing set.
@@ -20,36 +50,118 @@ impl Settings {
         Self::default()
     }
 
-    /// The frame's size in pixels.
-    pub fn size(self, width: u32, height: u32) -> Self {
-        self.flag("size", format!("{width}x{height}"))
+    setters! {
+        /// The frame's size in pixels.
+        size(width: u32, height: u32) = [width, height];
+        /// Samples per pixel.
+        spp(spp: u32) = spp;
+        /// Chooses the noise. The same seed gives the same bits.
+        seed(seed: u64) = seed;
+        /// Scattering events on a path: 0 shows emitters only, 1 is direct light.
+        max_bounces(count: u32) = count;
+        /// The pixel filter.
+        filter(filter: Filter) = filter;
+        /// Renders only these pixels of the frame, counted from its top left corner.
+        crop(x: u32, y: u32, width: u32, height: u32) = Tile { x, y, width, height };
+        /// Limits indirect light in a sample, which removes fireflies and loses some light.
+        clamp(radiance: f64) = radiance;
+        /// What to sample to find light.
+        strategy(strategy: Strategy) = strategy;
+        /// One of the file's cameras, by name or by number from 0, or `"auto"` to have one found.
+        camera(name: impl Into<String>) = name.into();
+        /// Where the camera is, in the files' coordinates.
+        eye(point: [f64; 3]) = point.into();
+        /// What the camera looks at.
+        target(point: [f64; 3]) = point.into();
+        /// Which way is up, for the floor and the environment too.
+        up(direction: [f64; 3]) = direction.into();
+        /// The vertical field of view.
+        fov(degrees: f64) = degrees;
+        /// The camera's projection.
+        projection(projection: Projection) = projection;
+        /// Uses an orthographic camera that covers this much from top to bottom.
+        ortho_height(length: f64) = length;
+        /// The radius of the lens in scene units, for depth of field.
+        aperture(radius: f64) = radius;
+        /// How far away the sharp plane is.
+        focus_distance(length: f64) = length;
+        /// Moves the view without turning it, in image heights.
+        shift(right: f64, up: f64) = [right, up];
+        /// The light from all round, and the background.
+        env(environment: Environment) = environment;
+        /// Turns the environment counter-clockwise, seen from above.
+        env_rotation(degrees: f64) = degrees;
+        /// Multiplies the environment's light.
+        env_strength(factor: f64) = factor;
+        /// Adds a sun that stands in this direction, as seen from the scene.
+        sun(direction: [f64; 3]) = direction.into();
+        /// The sun's irradiance, as linear RGB.
+        sun_strength(irradiance: [f32; 3]) = irradiance.into();
+        /// The sun's width. A wider one casts softer shadows.
+        sun_diameter(degrees: f64) = degrees;
+        /// Puts a ground under the scene, to catch its shadow.
+        floor(has_floor: bool) = has_floor;
+        /// Colours everything but lamps, with linear RGB from 0 to 1.
+        color(color: [f32; 3]) = color.into();
+        /// Gives everything but lamps this material.
+        material(preset: MaterialPreset) = preset;
+        /// Brightens a saved PNG or JPEG. Each stop doubles the light.
+        exposure(stops: f64) = stops;
+        /// How a saved PNG or JPEG shows bright light.
+        tone_map(tone_map: ToneMap) = tone_map;
+        /// What shows behind the scene. Any but the environment gives the image its alpha.
+        background(background: Background) = background;
+        /// Bits in each channel of a saved PNG.
+        png_depth(depth: PngDepth) = depth;
+        /// The precision of the numbers in a saved EXR.
+        exr_precision(precision: ExrPrecision) = precision;
+        /// What the image holds beside its colour.
+        layers(layers: impl IntoIterator<Item = Layer>) = layers.into_iter().collect();
+        /// Has saved files denoised by Open Image Denoise, which must be installed.
+        denoise(is_denoised: bool) = is_denoised;
+        /// Makes a sequence of one turn about the camera's target.
+        turntable(frames: u32) = frames;
+        /// Makes a sequence of the views of a NeRF `transforms.json`.
+        views(path: impl Into<PathBuf>) = path.into();
+        /// Keeps only these frames of the sequence. The scene counts them from 0.
+        frames(frames: RangeInclusive<u32>) = frames;
     }
 
-    /// Samples per pixel.
-    pub fn spp(self, spp: u32) -> Self {
-        self.flag("spp", spp.to_string())
-    }
-
-    /// Chooses the noise. The same seed gives the same bits.
-    pub fn seed(self, seed: u64) -> Self {
-        self.flag("seed", seed.to_string())
-    }
-
-    /// Scattering events on a path: 0 shows emitters only, 1 is direct light.
-    pub fn max_bounces(self, count: u32) -> Self {
-        self.flag("max-bounces", count.to_string())
-    }
-
-    /// Places the camera, in the files' coordinates.
+    /// Sets [`Self::eye`] and [`Self::target`].
     pub fn look_at(self, eye: [f64; 3], target: [f64; 3]) -> Self {
-        let list = |[x, y, z]: [f64; 3]| format!("{x},{y},{z}");
-        self.flag("eye", list(eye)).flag("target", list(target))
+        self.eye(eye).target(target)
     }
 
-    /// Sets any flag of the command that shapes the picture, by its long name without the dashes:
+    /// Sets any of the above from text, by the flag's long name without the dashes:
     /// `flag("env", "sky.hdr")`, `flag("floor", "true")`. A later value replaces an earlier one.
     pub fn flag(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        self.flags.insert(name.replace('_', "-"), value.into());
+        let (flag, value) = (format!("--{}", name.replace('_', "-")), value.into());
+        let result = match Key::named(name) {
+            Some(key) if COMMAND_ONLY.contains(&key.name) => {
+                Err(format!("{flag} is for the command alone"))
+            }
+            Some(key) => (key.set(&mut self.spec, Input::Words(&[&value])))
+                .map_err(|fault| format!("{flag} cannot be {value:?}: {fault}")),
+            None => {
+                let flags = Vec::from_iter(KEYS.iter().map(|key| format!("--{}", key.flag())));
+                Err(unknown("flag", &flag, flags.iter().map(String::as_str)))
+            }
+        };
+        self.faults.extend(result.err().map(|fault| (name.into(), fault)));
         self
     }
+
+    pub(super) fn to_spec(&self) -> Result<RenderSpec, Error> {
+        let is_mended = |name| Key::named(name).is_some_and(|key| key.is_set(&self.spec));
+        match self.faults.iter().find(|(name, _)| !is_mended(name)) {
+            Some((_, fault)) => Err(Error::Input(fault.clone())),
+            None => Ok(self.spec.clone()),
+        }
+    }
+}
+
+#[test]
+fn every_key_of_the_picture_has_a_setter() {
+    let keys = KEYS.iter().map(|key| key.name).filter(|name| !COMMAND_ONLY.contains(name));
+    assert_eq!(Vec::from_iter(keys), Settings::SETTERS);
 }

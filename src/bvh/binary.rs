@@ -1,105 +1,90 @@
-//! The binary tree, built in place and in parallel.
+//! The binary BVH, built top-down, in place and in parallel.
 //!
-//! Each subtree owns a run of slots: its pieces, then room for those that splitting will add. The
-//! branch that divides a run sits at the last slot of its left part, so nothing is allocated.
+//! Each subtree owns a range of slots: its references, then spare slots for those that spatial
+//! splits will add. The inner node that splits a range is stored at the last slot of the left half,
+//! so the recursion allocates nothing.
 
 use bytemuck::{Zeroable, zeroed_vec};
 use rayon::prelude::*;
 
-use super::{Triangles, has_area};
-use super::bounds::{Bounds, StoredBounds};
-use super::collapse::{Costs, Plan};
-use super::split::{self, Extent};
+use super::bounds::{Bounds, PackedBounds};
+use super::collapse::{Costs, Decisions};
+use super::prim_ref::PrimRef;
+use super::split::{self, PrimInfo};
+use super::triangles::Triangles;
 use crate::layout::{MAX_TREE_DEPTH, NONE};
 
-/// Splitting may double a small scene, and add this many pieces to a large one.
-const MOST_ADDED_PIECES: usize = 4 << 20;
-/// Fewer pieces are not worth another thread.
-const PARALLEL_PIECES: usize = 1024;
-/// Of a triangle's largest coordinate: see `kernels/geometry/traversal.h`.
-const PADDING: f32 = 1.0 / (1 << 19) as f32;
+/// Spatial splits may double the references of a small scene, and add at most this many.
+const MAX_SPLIT_REFS: usize = 4 << 20;
+/// A subtree with more references than this builds its two children in parallel.
+const PARALLEL_THRESHOLD: usize = 1024;
 
-/// A triangle, or the part of it that lies in a box.
+/// The slot of an inner node or, with the `LEAF` bit set, of a reference.
 #[derive(Clone, Copy, Zeroable)]
-pub(super) struct Piece {
-    pub bounds: StoredBounds,
-    pub id: u32,
-    padding: f32,
-}
+pub(super) struct NodeRef(u32);
 
-impl Piece {
-    fn padded(&self) -> Bounds {
-        let Bounds { min, max } = self.bounds.get();
-        Bounds { min: min - self.padding, max: max + self.padding }
-    }
-}
-
-/// The slot of a piece or of a branch.
-#[derive(Clone, Copy, Zeroable)]
-pub(super) struct Link(u32);
-
-impl Link {
-    const PIECE: u32 = 1 << 31;
+impl NodeRef {
+    const LEAF: u32 = 1 << 31;
 }
 
 #[derive(Clone, Copy, Zeroable)]
-pub(super) struct Branch {
-    bounds: StoredBounds,
-    pub children: [Link; 2],
-    pub plan: Plan,
+pub(super) struct InnerNode {
+    bounds: PackedBounds,
+    pub children: [NodeRef; 2],
+    pub decisions: Decisions,
 }
 
-pub(super) struct Tree {
-    pieces: Vec<Piece>,
-    branches: Vec<Branch>,
-    pub root: Option<Link>,
+pub(super) struct BinaryTree {
+    prims: Vec<PrimRef>,
+    inner_nodes: Vec<InnerNode>,
+    pub root: Option<NodeRef>,
 }
 
-impl Tree {
-    pub fn branch(&self, link: Link) -> Option<&Branch> {
-        (link.0 & Link::PIECE == 0).then(|| &self.branches[link.0 as usize])
+impl BinaryTree {
+    pub fn inner(&self, node_ref: NodeRef) -> Option<&InnerNode> {
+        (node_ref.0 & NodeRef::LEAF == 0).then(|| &self.inner_nodes[node_ref.0 as usize])
     }
 
-    pub fn piece(&self, link: Link) -> &Piece {
-        &self.pieces[(link.0 & !Link::PIECE) as usize]
+    pub fn prim(&self, node_ref: NodeRef) -> &PrimRef {
+        &self.prims[(node_ref.0 & !NodeRef::LEAF) as usize]
     }
 
-    pub fn bounds(&self, link: Link) -> Bounds {
-        self.branch(link).map_or_else(|| self.piece(link).padded(), |branch| branch.bounds.get())
+    pub fn bounds(&self, node_ref: NodeRef) -> Bounds {
+        self.inner(node_ref)
+            .map_or_else(|| self.prim(node_ref).padded_bounds(), |inner| inner.bounds.get())
     }
 }
 
-pub(super) fn build(triangles: &impl Triangles) -> Tree {
-    let given = triangles.count() as usize;
-    let mut pieces: Vec<Piece> = zeroed_vec(given + (given + 64).min(MOST_ADDED_PIECES));
-    pieces[..given].par_iter_mut().enumerate().for_each(|(id, piece)| {
-        let corners @ [a, b, c] = triangles.corners(id as u32);
-        *piece = Piece {
-            bounds: StoredBounds::new(Bounds::around(corners)),
-            id: if has_area(corners) { id as u32 } else { NONE },
-            padding: PADDING * a.abs().max(b.abs()).max(c.abs()).max_element(),
-        };
+pub(super) fn build(triangles: &impl Triangles) -> BinaryTree {
+    let triangle_count = triangles.count() as usize;
+    let mut prims: Vec<PrimRef> =
+        zeroed_vec(triangle_count + (triangle_count + 64).min(MAX_SPLIT_REFS));
+    prims[..triangle_count].par_iter_mut().enumerate().for_each(|(id, prim)| {
+        *prim = PrimRef::new(id as u32, triangles.corners(id as u32));
     });
-    let count = split::partition(&mut pieces[..given], |piece| piece.id != NONE);
-    let mut branches = zeroed_vec(pieces.len());
-    let extent = Extent::of(&pieces[..count]);
-    let builder = Builder { triangles, scene_area: extent.bounds.half_area() };
-    let run = Run { first: 0, pieces: &mut pieces, branches: &mut branches, count, extent };
-    let root = (count > 0).then(|| builder.subtree(run, 1).link);
-    Tree { pieces, branches, root }
+    let count = split::partition(&mut prims[..triangle_count], |prim| prim.id != NONE);
+    let mut inner_nodes = zeroed_vec(prims.len());
+    let info = PrimInfo::of(&prims[..count]);
+    let builder = Builder { triangles, scene_area: info.bounds.half_area() };
+    let record =
+        BuildRecord { offset: 0, prims: &mut prims, inner_nodes: &mut inner_nodes, count, info };
+    let root = (count > 0).then(|| builder.build_subtree(record, 1).node_ref);
+    BinaryTree { prims, inner_nodes, root }
 }
 
-struct Run<'a> {
-    first: usize,
-    pieces: &'a mut [Piece],
-    branches: &'a mut [Branch],
-    /// How many of the slots hold pieces.
+/// The slots of a subtree that is yet to be built.
+struct BuildRecord<'a> {
+    /// The index of its first slot in the whole tree.
+    offset: usize,
+    prims: &'a mut [PrimRef],
+    inner_nodes: &'a mut [InnerNode],
+    /// How many of the slots hold references. The rest are spare.
     count: usize,
-    extent: Extent,
+    info: PrimInfo,
 }
 
 struct Subtree {
-    link: Link,
+    node_ref: NodeRef,
     bounds: Bounds,
     costs: Costs,
 }
@@ -110,68 +95,82 @@ struct Builder<'a, T> {
 }
 
 impl<T: Triangles> Builder<'_, T> {
-    fn subtree(&self, mut run: Run, depth: u32) -> Subtree {
-        if run.count > 1 && run.extent.centers.size().max_element() == 0.0 {
-            run.count = self.drop_hidden_copies(&mut run.pieces[..run.count]);
+    fn build_subtree(&self, mut record: BuildRecord, depth: u32) -> Subtree {
+        if record.count > 1 && record.info.centroid_bounds.size().max_element() == 0.0 {
+            record.count = self.remove_duplicates(&mut record.prims[..record.count]);
         }
-        if run.count == 1 {
-            let bounds = run.pieces[0].padded();
-            let link = Link(run.first as u32 | Link::PIECE);
-            return Subtree { link, bounds, costs: Costs::of_piece(bounds.half_area()) };
+        if record.count == 1 {
+            let bounds = record.prims[0].padded_bounds();
+            let node_ref = NodeRef(record.offset as u32 | NodeRef::LEAF);
+            return Subtree { node_ref, bounds, costs: Costs::of_prim(bounds.half_area()) };
         }
-        let [left, right] = self.divide(&mut run, depth);
-        let middle = left + (run.pieces.len() - left - right) * left / (left + right);
-        // Only as many need to move as make way for the left part's spare room.
-        let moved = (middle - left).min(right);
-        run.pieces.copy_within(left..left + moved, middle + right - moved);
+        let [left_count, right_count] = self.partition(&mut record, depth);
+        let middle = left_count
+            + (record.prims.len() - left_count - right_count) * left_count
+                / (left_count + right_count);
+        // Share the spare slots in proportion. Order does not matter, so move only the references
+        // of the right half that lie in the left half's spare slots.
+        let moved = (middle - left_count).min(right_count);
+        record.prims.copy_within(left_count..left_count + moved, middle + right_count - moved);
 
-        let (low_pieces, high_pieces) = run.pieces.split_at_mut(middle);
-        let (low_branches, high_branches) = run.branches.split_at_mut(middle);
-        let descend = |first, pieces: &mut [Piece], branches: &mut [Branch], count| {
-            let extent = Extent::of(&pieces[..count]);
-            self.subtree(Run { first, pieces, branches, count, extent }, depth + 1)
+        let (left_prims, right_prims) = record.prims.split_at_mut(middle);
+        let (left_nodes, right_nodes) = record.inner_nodes.split_at_mut(middle);
+        let descend = |offset, prims: &mut [PrimRef], inner_nodes: &mut [InnerNode], count| {
+            let info = PrimInfo::of(&prims[..count]);
+            self.build_subtree(BuildRecord { offset, prims, inner_nodes, count, info }, depth + 1)
         };
-        let mut low = || descend(run.first, low_pieces, low_branches, left);
-        let mut high = || descend(run.first + middle, high_pieces, high_branches, right);
-        let (low, high) =
-            if run.count > PARALLEL_PIECES { rayon::join(low, high) } else { (low(), high()) };
+        let mut left = || descend(record.offset, left_prims, left_nodes, left_count);
+        let mut right = || descend(record.offset + middle, right_prims, right_nodes, right_count);
+        let (left, right) = if record.count > PARALLEL_THRESHOLD {
+            rayon::join(left, right)
+        } else {
+            (left(), right())
+        };
 
-        let bounds = low.bounds.union(high.bounds);
-        let (costs, plan) = Costs::of_branch(bounds.half_area(), &low.costs, &high.costs);
-        run.branches[middle - 1] =
-            Branch { bounds: StoredBounds::new(bounds), children: [low.link, high.link], plan };
-        Subtree { link: Link((run.first + middle - 1) as u32), bounds, costs }
+        let bounds = left.bounds.union(right.bounds);
+        let (costs, decisions) =
+            Costs::of_inner_node(bounds.half_area(), &left.costs, &right.costs);
+        record.inner_nodes[middle - 1] = InnerNode {
+            bounds: PackedBounds::new(bounds),
+            children: [left.node_ref, right.node_ref],
+            decisions,
+        };
+        Subtree { node_ref: NodeRef((record.offset + middle - 1) as u32), bounds, costs }
     }
 
-    /// Puts the left pieces first and the right ones after them, and returns their counts.
-    fn divide(&self, run: &mut Run, depth: u32) -> [usize; 2] {
-        let halvings = run.count.next_power_of_two().ilog2();
-        if run.count > 2 && depth + halvings < MAX_TREE_DEPTH {
-            let (count, extent) = (run.count, run.extent);
-            let best = split::best(self.triangles, run.pieces, count, extent, self.scene_area);
+    /// Partitions the references into left and right, and returns their counts. Falls back to a
+    /// median split if the SAH finds no split or the tree could exceed `MAX_TREE_DEPTH`.
+    fn partition(&self, record: &mut BuildRecord, depth: u32) -> [usize; 2] {
+        let median_depth = record.count.next_power_of_two().ilog2();
+        if record.count > 2 && depth + median_depth < MAX_TREE_DEPTH {
+            let (count, info) = (record.count, record.info);
+            let best =
+                split::split_by_sah(self.triangles, record.prims, count, info, self.scene_area);
             if let Some(counts) = best {
                 return counts;
             }
         }
-        let (half, axis) = (run.count / 2, run.extent.centers.size().max_position());
-        let place = |piece: &Piece| piece.bounds.get().center()[axis];
-        run.pieces[..run.count].select_nth_unstable_by(half, |a, b| place(a).total_cmp(&place(b)));
-        [half, run.count - half]
+        let (half, axis) = (record.count / 2, record.info.centroid_bounds.size().max_position());
+        let centroid = |prim: &PrimRef| prim.bounds.get().center()[axis];
+        record.prims[..record.count]
+            .select_nth_unstable_by(half, |a, b| centroid(a).total_cmp(&centroid(b)));
+        [half, record.count - half]
     }
 
-    /// Copies would make every ray test them all, and a lamp shine twice. Returns how many stay.
-    fn drop_hidden_copies(&self, pieces: &mut [Piece]) -> usize {
-        let shape =
-            |piece: &Piece| -> [u32; 9] { bytemuck::cast(self.triangles.corners(piece.id)) };
-        pieces.sort_unstable_by_key(|piece| (shape(piece), piece.id));
+    /// Removes duplicates of opaque triangles, and returns how many references remain. Every ray
+    /// would test all the duplicates, and an emitter would be counted twice.
+    fn remove_duplicates(&self, prims: &mut [PrimRef]) -> usize {
+        let vertex_bits =
+            |prim: &PrimRef| -> [u32; 9] { bytemuck::cast(self.triangles.corners(prim.id)) };
+        prims.sort_unstable_by_key(|prim| (vertex_bits(prim), prim.id));
         let mut kept = 1;
-        for index in 1..pieces.len() {
-            let (last, piece) = (pieces[kept - 1], pieces[index]);
-            if shape(&last) == shape(&piece) && self.triangles.is_opaque(last.id) {
-                pieces[kept - 1].bounds =
-                    StoredBounds::new(last.bounds.get().union(piece.bounds.get()));
+        for index in 1..prims.len() {
+            let (last, prim) = (prims[kept - 1], prims[index]);
+            if vertex_bits(&last) == vertex_bits(&prim) && self.triangles.is_opaque(last.id) {
+                prims[kept - 1].bounds =
+                    PackedBounds::new(last.bounds.get().union(prim.bounds.get()));
             } else {
-                pieces[kept] = piece;
+                prims[kept] = prim;
                 kept += 1;
             }
         }

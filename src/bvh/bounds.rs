@@ -1,4 +1,4 @@
-//! Axis-aligned boxes.
+//! Axis-aligned bounding boxes.
 
 use glam::{Vec3, Vec3A};
 
@@ -51,7 +51,7 @@ impl Bounds {
         (self.max - self.min).max(Vec3A::ZERO)
     }
 
-    /// Half the surface area, to which the chance that a ray meets the box is proportional.
+    /// Half the surface area, which is proportional to the probability that a ray hits the box.
     #[inline]
     pub fn half_area(self) -> f32 {
         let size = self.size();
@@ -59,11 +59,11 @@ impl Bounds {
     }
 }
 
-/// A box at rest, without the lanes that arithmetic wants.
+/// [`Bounds`] without the SIMD padding: 24 bytes instead of 32.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct StoredBounds([[f32; 3]; 2]);
+pub(super) struct PackedBounds([[f32; 3]; 2]);
 
-impl StoredBounds {
+impl PackedBounds {
     #[inline]
     pub fn new(bounds: Bounds) -> Self {
         Self([bounds.min.into(), bounds.max.into()])

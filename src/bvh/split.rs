@@ -1,75 +1,78 @@
-//! Divides pieces in two where the surface area heuristic says: by their centres, or by a plane
-//! that cuts through those it meets.
+//! Binned SAH splits. An object split partitions references by centroid; a spatial split also clips
+//! those that straddle its plane.
 
 use glam::{UVec3, Vec3, Vec3A};
 use rayon::prelude::*;
 
-use super::Triangles;
-use super::binary::Piece;
-use super::bounds::{Bounds, StoredBounds};
+use super::bounds::{Bounds, PackedBounds};
+use super::prim_ref::PrimRef;
+use super::triangles::Triangles;
 
-/// Planes are tried where the two sides overlap by this much of the scene's surface.
-const LEAST_OVERLAP: f32 = 1e-5;
-/// What one thread takes of a pass over many pieces.
-const CHUNK: usize = 8192;
+/// A spatial split is tried only if the children of the best object split overlap by more than this
+/// fraction of the scene's surface area (alpha in Stich et al.).
+const MIN_OVERLAP: f32 = 1e-5;
+/// References for each task of a parallel reduction.
+const CHUNK_PRIMS: usize = 8192;
 
-/// `of` over all pieces, on several threads if there are many. `merge` must be exact.
-fn gather<R: Send>(
-    pieces: &[Piece],
-    of: impl Fn(&[Piece]) -> R + Sync + Send,
+/// Maps chunks of references and merges the results, in parallel if there are many. `merge` must be
+/// exact, so that the result does not depend on the number of threads.
+fn map_reduce<R: Send>(
+    prims: &[PrimRef],
+    map: impl Fn(&[PrimRef]) -> R + Sync + Send,
     merge: impl Fn(R, R) -> R + Sync + Send,
 ) -> R {
-    if pieces.len() <= CHUNK {
-        return of(pieces);
+    if prims.len() <= CHUNK_PRIMS {
+        return map(prims);
     }
-    pieces.par_chunks(CHUNK).map(of).reduce_with(merge).expect("there are pieces")
+    prims.par_chunks(CHUNK_PRIMS).map(map).reduce_with(merge).expect("there are references")
 }
 
+/// The bounds of some references, and of their centroids.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(super) struct PrimInfo {
     pub bounds: Bounds,
-    pub centers: Bounds,
+    pub centroid_bounds: Bounds,
 }
 
-impl Extent {
-    pub fn of(pieces: &[Piece]) -> Self {
+impl PrimInfo {
+    pub fn of(prims: &[PrimRef]) -> Self {
         let merge = |a: Self, b: Self| Self {
             bounds: a.bounds.union(b.bounds),
-            centers: a.centers.union(b.centers),
+            centroid_bounds: a.centroid_bounds.union(b.centroid_bounds),
         };
-        let of = |pieces: &[Piece]| {
-            let boxes = pieces.iter().map(|piece| piece.bounds.get());
-            let extents =
-                boxes.map(|bounds| Self { bounds, centers: Bounds::point(bounds.center()) });
-            extents.fold(Self { bounds: Bounds::EMPTY, centers: Bounds::EMPTY }, merge)
+        let map = |prims: &[PrimRef]| {
+            let boxes = prims.iter().map(|prim| prim.bounds.get());
+            let extents = boxes
+                .map(|bounds| Self { bounds, centroid_bounds: Bounds::point(bounds.center()) });
+            extents.fold(Self { bounds: Bounds::EMPTY, centroid_bounds: Bounds::EMPTY }, merge)
         };
-        gather(pieces, of, merge)
+        map_reduce(prims, map, merge)
     }
 }
 
-/// Moves the pieces that pass to the front, and counts them.
-pub(super) fn partition(pieces: &mut [Piece], passes: impl Fn(&Piece) -> bool) -> usize {
-    let mut passed = pieces.iter().take_while(|piece| passes(piece)).count();
-    let untested = passed..pieces.len();
-    // Swapping either way costs less than a branch that cannot be predicted.
+/// Moves the references that satisfy `predicate` to the front, and returns their count.
+pub(super) fn partition(prims: &mut [PrimRef], predicate: impl Fn(&PrimRef) -> bool) -> usize {
+    let mut passed = prims.iter().take_while(|prim| predicate(prim)).count();
+    let untested = passed..prims.len();
+    // An unconditional swap costs less than an unpredictable branch.
     for index in untested {
-        let passing = passes(&pieces[index]);
-        pieces.swap(passed, index);
+        let passing = predicate(&prims[index]);
+        prims.swap(passed, index);
         passed += usize::from(passing);
     }
     passed
 }
 
-/// Cuts a box into `N` slices along each axis.
+/// Maps positions in a box to `N` equal bins along each axis.
 #[derive(Clone, Copy)]
-struct Ruler<const N: usize> {
+struct Binner<const N: usize> {
     start: Vec3A,
     step: Vec3A,
     inverse_step: Vec3A,
 }
 
-impl<const N: usize> Ruler<N> {
-    fn over(bounds: Bounds) -> Self {
+impl<const N: usize> Binner<N> {
+    fn new(bounds: Bounds) -> Self {
         let step = bounds.size() / N as f32;
         let inverse_step =
             Vec3A::select(step.cmpgt(Vec3A::splat(1e-30)), step.recip(), Vec3A::ZERO);
@@ -77,20 +80,20 @@ impl<const N: usize> Ruler<N> {
     }
 
     #[inline]
-    fn slices(&self, point: Vec3A) -> UVec3 {
+    fn bin_indices(&self, point: Vec3A) -> UVec3 {
         ((point - self.start) * self.inverse_step).min(Vec3A::splat((N - 1) as f32)).as_uvec3()
     }
 
-    /// Where `slice` starts.
-    fn plane(&self, axis: usize, slice: usize) -> f32 {
-        self.start[axis] + self.step[axis] * slice as f32
+    /// The coordinate at which bin `bin_index` starts.
+    fn plane(&self, axis: usize, bin_index: usize) -> f32 {
+        self.start[axis] + self.step[axis] * bin_index as f32
     }
 }
 
 #[derive(Clone, Copy)]
 struct Bin {
     bounds: Bounds,
-    /// How many pieces start and end in it.
+    /// How many references start and end in this bin.
     entries: u32,
     exits: u32,
 }
@@ -101,20 +104,20 @@ struct Bins<const N: usize>([[Bin; N]; 3]);
 struct Split {
     cost: f32,
     axis: usize,
-    /// The first slice on the right.
-    slice: usize,
+    /// The first bin on the right side.
+    bin_index: usize,
     sides: [Bounds; 2],
     counts: [u32; 2],
 }
 
 impl<const N: usize> Bins<N> {
-    fn of(pieces: &[Piece], add: impl Fn(&mut Self, &Piece) + Sync) -> Self {
-        let of = |pieces: &[Piece]| {
+    fn of(prims: &[PrimRef], add: impl Fn(&mut Self, &PrimRef) + Sync) -> Self {
+        let map = |prims: &[PrimRef]| {
             let mut bins = Self([[Bin { bounds: Bounds::EMPTY, entries: 0, exits: 0 }; N]; 3]);
-            pieces.iter().for_each(|piece| add(&mut bins, piece));
+            prims.iter().for_each(|prim| add(&mut bins, prim));
             bins
         };
-        gather(pieces, of, |mut a, b| {
+        map_reduce(prims, map, |mut a, b| {
             for (a, b) in a.0.as_flattened_mut().iter_mut().zip(b.0.as_flattened()) {
                 a.bounds = a.bounds.union(b.bounds);
                 a.entries += b.entries;
@@ -124,26 +127,33 @@ impl<const N: usize> Bins<N> {
         })
     }
 
-    /// The cheapest split that leaves pieces on both sides, and at most `room` in all.
-    fn cheapest(&self, room: usize) -> Option<Split> {
-        let (mut best, mut least) = (None, f32::INFINITY);
+    /// The split of least SAH cost with references on both sides, and at most `capacity` in all.
+    fn best_split(&self, capacity: usize) -> Option<Split> {
+        let (mut best, mut best_cost) = (None, f32::INFINITY);
         for (axis, bins) in self.0.iter().enumerate() {
             let mut rights = [(Bounds::EMPTY, 0); N];
             let mut side = (Bounds::EMPTY, 0);
-            for slice in (1..N).rev() {
-                side = (side.0.union(bins[slice].bounds), side.1 + bins[slice].exits);
-                rights[slice] = side;
+            for bin_index in (1..N).rev() {
+                side = (side.0.union(bins[bin_index].bounds), side.1 + bins[bin_index].exits);
+                rights[bin_index] = side;
             }
             let mut left = (Bounds::EMPTY, 0);
-            for slice in 1..N {
-                left = (left.0.union(bins[slice - 1].bounds), left.1 + bins[slice - 1].entries);
-                let right = rights[slice];
+            for bin_index in 1..N {
+                left = (
+                    left.0.union(bins[bin_index - 1].bounds),
+                    left.1 + bins[bin_index - 1].entries,
+                );
+                let right = rights[bin_index];
                 let cost =
                     left.0.half_area() * left.1 as f32 + right.0.half_area() * right.1 as f32;
-                if cost < least && left.1 > 0 && right.1 > 0 && (left.1 + right.1) as usize <= room
+                if cost < best_cost
+                    && left.1 > 0
+                    && right.1 > 0
+                    && (left.1 + right.1) as usize <= capacity
                 {
                     let (sides, counts) = ([left.0, right.0], [left.1, right.1]);
-                    (best, least) = (Some(Split { cost, axis, slice, sides, counts }), cost);
+                    (best, best_cost) =
+                        (Some(Split { cost, axis, bin_index, sides, counts }), cost);
                 }
             }
         }
@@ -151,62 +161,68 @@ impl<const N: usize> Bins<N> {
     }
 }
 
-/// Divides the first `count` slots, using the others for what is cut. Returns how many pieces are
-/// on the left and how many follow them, or nothing if they cannot be told apart.
-pub(super) fn best(
+/// Partitions the first `count` slots by the best object or spatial split; the latter adds
+/// references in the spare slots. Returns the counts on the left and on the right, or `None` if
+/// binning cannot separate the centroids.
+pub(super) fn split_by_sah(
     triangles: &impl Triangles,
-    slots: &mut [Piece],
+    slots: &mut [PrimRef],
     count: usize,
-    extent: Extent,
+    info: PrimInfo,
     scene_area: f32,
 ) -> Option<[usize; 2]> {
     match count {
-        ..=4 => best_of::<4, 4>(triangles, slots, count, extent, scene_area),
-        5..=16 => best_of::<8, 8>(triangles, slots, count, extent, scene_area),
-        17..=128 => best_of::<16, 8>(triangles, slots, count, extent, scene_area),
-        _ => best_of::<32, 16>(triangles, slots, count, extent, scene_area),
+        ..=4 => split_with_bins::<4, 4>(triangles, slots, count, info, scene_area),
+        5..=16 => split_with_bins::<8, 8>(triangles, slots, count, info, scene_area),
+        17..=128 => split_with_bins::<16, 8>(triangles, slots, count, info, scene_area),
+        _ => split_with_bins::<32, 16>(triangles, slots, count, info, scene_area),
     }
 }
 
-fn best_of<const BINS: usize, const PLANES: usize>(
+fn split_with_bins<const OBJECT_BINS: usize, const SPATIAL_BINS: usize>(
     triangles: &impl Triangles,
-    slots: &mut [Piece],
+    slots: &mut [PrimRef],
     count: usize,
-    extent: Extent,
+    info: PrimInfo,
     scene_area: f32,
 ) -> Option<[usize; 2]> {
-    let centers = Ruler::<BINS>::over(extent.centers);
-    let bins = Bins::<BINS>::of(&slots[..count], |bins, piece| {
-        let bounds = piece.bounds.get();
-        for (bins, slice) in bins.0.iter_mut().zip(centers.slices(bounds.center()).to_array()) {
-            let bin = &mut bins[slice as usize];
+    let object_binner = Binner::<OBJECT_BINS>::new(info.centroid_bounds);
+    let bins = Bins::<OBJECT_BINS>::of(&slots[..count], |bins, prim| {
+        let bounds = prim.bounds.get();
+        for (bins, bin_index) in
+            bins.0.iter_mut().zip(object_binner.bin_indices(bounds.center()).to_array())
+        {
+            let bin = &mut bins[bin_index as usize];
             bin.bounds = bin.bounds.union(bounds);
             bin.entries += 1;
             bin.exits += 1;
         }
     });
-    let whole = bins.cheapest(count)?;
+    let object_split = bins.best_split(count)?;
 
-    let overlap = whole.sides[0].intersection(whole.sides[1]);
-    if slots.len() > count
-        && !overlap.is_empty()
-        && overlap.half_area() > LEAST_OVERLAP * scene_area
+    let overlap = object_split.sides[0].intersection(object_split.sides[1]);
+    if slots.len() > count && !overlap.is_empty() && overlap.half_area() > MIN_OVERLAP * scene_area
     {
-        let planes = Ruler::<PLANES>::over(extent.bounds);
-        let bins = Bins::of(&slots[..count], |bins, piece| chop(triangles, &planes, bins, piece));
-        let cheaper = bins.cheapest(slots.len()).filter(|split| split.cost < whole.cost);
-        if let Some(counts) = cheaper.and_then(|split| cut(triangles, &planes, split, slots, count))
+        let spatial_binner = Binner::<SPATIAL_BINS>::new(info.bounds);
+        let bins = Bins::of(&slots[..count], |bins, prim| {
+            bin_clipped(triangles, &spatial_binner, bins, prim)
+        });
+        let spatial_split =
+            bins.best_split(slots.len()).filter(|split| split.cost < object_split.cost);
+        if let Some(counts) = spatial_split
+            .and_then(|split| apply_spatial_split(triangles, &spatial_binner, split, slots, count))
         {
             return Some(counts);
         }
     }
-    let left = partition(&mut slots[..count], |piece| {
-        (centers.slices(piece.bounds.get().center())[whole.axis] as usize) < whole.slice
+    let left = partition(&mut slots[..count], |prim| {
+        (object_binner.bin_indices(prim.bounds.get().center())[object_split.axis] as usize)
+            < object_split.bin_index
     });
     Some([left, count - left])
 }
 
-/// The parts of a triangle within `bounds` that lie below and above a plane.
+/// The bounds of the parts of a triangle within `bounds` that lie below and above a plane.
 fn clip(corners: [Vec3; 3], bounds: Bounds, axis: usize, plane: f32) -> [Bounds; 2] {
     let mut sides = [Bounds::EMPTY; 2];
     for index in 0..3 {
@@ -214,13 +230,13 @@ fn clip(corners: [Vec3; 3], bounds: Bounds, axis: usize, plane: f32) -> [Bounds;
         let is_above = from[axis] > plane;
         sides[usize::from(is_above)] = sides[usize::from(is_above)].with(from.into());
         if is_above != (to[axis] > plane) {
-            let share = (plane - from[axis]) / (to[axis] - from[axis]);
-            let mut point = from + (to - from) * share;
+            let t = (plane - from[axis]) / (to[axis] - from[axis]);
+            let mut point = from + (to - from) * t;
             point[axis] = plane;
             sides = sides.map(|side| side.with(point.into()));
         }
     }
-    // Kept within the box rather than intersected with it, or rounding could empty a flat one.
+    // Clamp to `bounds` rather than intersect with it: rounding could make a flat box empty.
     sides.map(|side| match side.is_empty() {
         true => side,
         false => Bounds {
@@ -230,20 +246,20 @@ fn clip(corners: [Vec3; 3], bounds: Bounds, axis: usize, plane: f32) -> [Bounds;
     })
 }
 
-/// Adds to each slice the part of `piece` that lies in it.
-fn chop<const N: usize>(
+/// Clips `prim` to each bin that it overlaps, and grows the bin by that part.
+fn bin_clipped<const N: usize>(
     triangles: &impl Triangles,
-    planes: &Ruler<N>,
+    binner: &Binner<N>,
     bins: &mut Bins<N>,
-    piece: &Piece,
+    prim: &PrimRef,
 ) {
-    let bounds = piece.bounds.get();
-    let (firsts, lasts) = (planes.slices(bounds.min), planes.slices(bounds.max));
-    let corners = if firsts == lasts { [Vec3::ZERO; 3] } else { triangles.corners(piece.id) };
+    let bounds = prim.bounds.get();
+    let (firsts, lasts) = (binner.bin_indices(bounds.min), binner.bin_indices(bounds.max));
+    let corners = if firsts == lasts { [Vec3::ZERO; 3] } else { triangles.corners(prim.id) };
     for (axis, bins) in bins.0.iter_mut().enumerate() {
         let (first, last, mut rest) = (firsts[axis] as usize, lasts[axis] as usize, bounds);
-        for (slice, bin) in bins.iter_mut().enumerate().take(last).skip(first) {
-            let [below, above] = clip(corners, rest, axis, planes.plane(axis, slice + 1));
+        for (bin_index, bin) in bins.iter_mut().enumerate().take(last).skip(first) {
+            let [below, above] = clip(corners, rest, axis, binner.plane(axis, bin_index + 1));
             bin.bounds = bin.bounds.union(below);
             rest = if above.is_empty() { rest } else { above };
         }
@@ -253,38 +269,39 @@ fn chop<const N: usize>(
     }
 }
 
-/// Carries out a split by a plane. A piece that costs less whole on one side is not cut.
-fn cut<const N: usize>(
+/// Performs a spatial split. A straddling reference goes to one side unclipped if that costs less
+/// ("reference unsplitting" in Stich et al.).
+fn apply_spatial_split<const N: usize>(
     triangles: &impl Triangles,
-    planes: &Ruler<N>,
-    Split { axis, slice, mut sides, counts, .. }: Split,
-    slots: &mut [Piece],
+    binner: &Binner<N>,
+    Split { axis, bin_index, mut sides, counts, .. }: Split,
+    slots: &mut [PrimRef],
     count: usize,
 ) -> Option<[usize; 2]> {
-    let is_left = |corner: Vec3A| (planes.slices(corner)[axis] as usize) < slice;
-    let mut left = partition(&mut slots[..count], |piece| is_left(piece.bounds.get().max));
-    let crossing = partition(&mut slots[left..count], |piece| is_left(piece.bounds.get().min));
+    let is_left = |corner: Vec3A| (binner.bin_indices(corner)[axis] as usize) < bin_index;
+    let mut left = partition(&mut slots[..count], |prim| is_left(prim.bounds.get().max));
+    let straddling = partition(&mut slots[left..count], |prim| is_left(prim.bounds.get().min));
     let (mut counts, mut end) = (counts.map(|count| count as f32), count);
-    let undecided = left..left + crossing;
+    let undecided = left..left + straddling;
     for index in undecided {
-        let (piece, areas) = (slots[index], sides.map(Bounds::half_area));
-        let bounds = piece.bounds.get();
-        let parts = clip(triangles.corners(piece.id), bounds, axis, planes.plane(axis, slice));
+        let (prim, areas) = (slots[index], sides.map(Bounds::half_area));
+        let bounds = prim.bounds.get();
+        let parts = clip(triangles.corners(prim.id), bounds, axis, binner.plane(axis, bin_index));
         let gain = |side: usize| {
             areas[1 - side] - (sides[side].union(bounds).half_area() - areas[side]) * counts[side]
         };
         let side = usize::from(gain(1) > gain(0));
-        let is_whole = gain(side) > 0.0 || parts.iter().any(|part| part.is_empty());
-        if is_whole {
+        let is_unsplit = gain(side) > 0.0 || parts.iter().any(|part| part.is_empty());
+        if is_unsplit {
             sides[side] = sides[side].union(bounds);
             counts[1 - side] -= 1.0;
         } else {
-            slots[end] = piece;
-            slots[end].bounds = StoredBounds::new(parts[1]);
-            slots[index].bounds = StoredBounds::new(parts[0]);
+            slots[end] = prim;
+            slots[end].bounds = PackedBounds::new(parts[1]);
+            slots[index].bounds = PackedBounds::new(parts[0]);
             end += 1;
         }
-        if !is_whole || side == 0 {
+        if !is_unsplit || side == 0 {
             slots.swap(left, index);
             left += 1;
         }

@@ -1,22 +1,30 @@
-//! Writes the wide nodes, level by level.
+//! Converts the binary tree to quantized wide nodes, level by level.
 
 use glam::Vec3A;
 use rayon::prelude::*;
 
-use super::binary::{Link, Tree};
-use super::collapse::{WIDTH, expand};
-use super::{Bounds, Bvh};
+use super::binary::{BinaryTree, NodeRef};
+use super::bounds::Bounds;
+use super::collapse::WIDTH;
 use crate::layout::Node;
 
-/// Some nodes of a level. Their links count from the start of the batch.
+pub(crate) struct Bvh {
+    /// The root is first, and children come after their parents.
+    pub nodes: Vec<Node>,
+    /// Triangle ids in leaf order. A spatially split triangle appears several times; degenerate
+    /// triangles and duplicates of opaque ones do not appear.
+    pub triangle_ids: Vec<u32>,
+}
+
+/// Consecutive nodes of one level. Their child and triangle indices are relative to the batch.
 #[derive(Default)]
 struct Batch {
     nodes: Vec<Node>,
-    children: Vec<Link>,
+    children: Vec<NodeRef>,
     triangle_ids: Vec<u32>,
 }
 
-pub(super) fn emit(tree: &Tree) -> Bvh {
+pub(super) fn emit(tree: &BinaryTree) -> Bvh {
     let Some(root) = tree.root else {
         return Bvh { nodes: vec![Node::default()], triangle_ids: Vec::new() };
     };
@@ -24,7 +32,7 @@ pub(super) fn emit(tree: &Tree) -> Bvh {
     let mut level = vec![root];
     while !level.is_empty() {
         let batches: Vec<Batch> =
-            level.par_chunks(256).map(|links| batch_of(tree, links)).collect();
+            level.par_chunks(256).map(|node_refs| emit_batch(tree, node_refs)).collect();
         let next_level = bvh.nodes.len() + level.len();
         level.clear();
         for batch in batches {
@@ -40,24 +48,25 @@ pub(super) fn emit(tree: &Tree) -> Bvh {
     bvh
 }
 
-fn batch_of(tree: &Tree, links: &[Link]) -> Batch {
+fn emit_batch(tree: &BinaryTree, node_refs: &[NodeRef]) -> Batch {
     let (mut batch, mut children) = (Batch::default(), Vec::new());
-    for &link in links {
+    for &node_ref in node_refs {
         children.clear();
-        expand(tree, link, WIDTH, &mut children);
-        let mut node = grid_over(tree.bounds(link));
+        expand(tree, node_ref, WIDTH, &mut children);
+        let mut node = node_with_grid(tree.bounds(node_ref));
         node.first_child = batch.children.len() as u32;
         node.first_triangle = batch.triangle_ids.len() as u32;
-        for (slot, child) in seat(tree, &children).into_iter().enumerate() {
+        for (slot, child) in assign_slots(tree, &children).into_iter().enumerate() {
             let Some(child) = child else { continue };
             quantize(&mut node, slot, tree.bounds(child));
-            if is_node(tree, child) {
-                node.contents |= 1 << slot;
+            if is_wide_node(tree, child) {
+                node.child_masks |= 1 << slot;
                 batch.children.push(child);
             } else {
                 let first = batch.triangle_ids.len();
                 add_triangles(tree, child, first, &mut batch.triangle_ids);
-                node.contents |= ((1 << (batch.triangle_ids.len() - first)) - 1) << (8 + 3 * slot);
+                node.child_masks |=
+                    ((1 << (batch.triangle_ids.len() - first)) - 1) << (8 + 3 * slot);
             }
         }
         batch.nodes.push(node);
@@ -65,49 +74,65 @@ fn batch_of(tree: &Tree, links: &[Link]) -> Batch {
     batch
 }
 
-fn is_node(tree: &Tree, link: Link) -> bool {
-    tree.branch(link).is_some_and(|branch| !branch.plan.is_leaf())
-}
-
-fn add_triangles(tree: &Tree, link: Link, first: usize, ids: &mut Vec<u32>) {
-    if let Some(branch) = tree.branch(link) {
-        branch.children.into_iter().for_each(|child| add_triangles(tree, child, first, ids));
-    } else if !ids[first..].contains(&tree.piece(link).id) {
-        ids.push(tree.piece(link).id);
+/// Appends the subtrees, at most `children` of them, that replace `node_ref` in a wide node.
+fn expand(tree: &BinaryTree, node_ref: NodeRef, children: usize, found: &mut Vec<NodeRef>) {
+    match tree
+        .inner(node_ref)
+        .map(|inner| (inner.children, inner.decisions.left_children(children)))
+    {
+        None | Some((_, 0)) => found.push(node_ref),
+        Some(([left, right], on_left)) => {
+            expand(tree, left, on_left, found);
+            expand(tree, right, children - on_left, found);
+        }
     }
 }
 
-/// Gives each child a slot whose bit a is set if it lies on the positive side of axis a, as far as
-/// that can be done. Rays visit nodes in an order that follows from this; leaves need none.
-fn seat(tree: &Tree, children: &[Link]) -> [Option<Link>; WIDTH] {
-    let mut seats = [(None, Vec3A::ZERO); WIDTH];
-    for (seat, &child) in seats.iter_mut().zip(children) {
-        *seat = (Some(child), tree.bounds(child).center());
+fn is_wide_node(tree: &BinaryTree, node_ref: NodeRef) -> bool {
+    tree.inner(node_ref).is_some_and(|inner| !inner.decisions.is_leaf())
+}
+
+fn add_triangles(tree: &BinaryTree, node_ref: NodeRef, first: usize, ids: &mut Vec<u32>) {
+    if let Some(inner) = tree.inner(node_ref) {
+        inner.children.into_iter().for_each(|child| add_triangles(tree, child, first, ids));
+    } else if !ids[first..].contains(&tree.prim(node_ref).id) {
+        ids.push(tree.prim(node_ref).id);
     }
-    let nodes = || seats.iter().filter(|seat| seat.0.is_some_and(|child| is_node(tree, child)));
-    let middle = nodes().map(|seat| seat.1).sum::<Vec3A>() / nodes().count().max(1) as f32;
-    for (child, offset) in &mut seats {
-        let is_ordered = child.is_some_and(|child| is_node(tree, child));
-        *offset = if is_ordered { *offset - middle } else { Vec3A::ZERO };
+}
+
+/// Assigns children to slots by octant: where possible, bit a of the slot is set if the child lies
+/// on the positive side of axis a. Traversal derives its front-to-back order from the slots. Leaves
+/// are not ordered, and take any slot.
+fn assign_slots(tree: &BinaryTree, children: &[NodeRef]) -> [Option<NodeRef>; WIDTH] {
+    let mut slots = [(None, Vec3A::ZERO); WIDTH];
+    for (entry, &child) in slots.iter_mut().zip(children) {
+        *entry = (Some(child), tree.bounds(child).center());
     }
-    let corner = |slot: usize| Vec3A::from([0, 1, 2].map(|axis| (slot >> axis & 1) as f32));
+    let nodes =
+        || slots.iter().filter(|entry| entry.0.is_some_and(|child| is_wide_node(tree, child)));
+    let mean_center = nodes().map(|entry| entry.1).sum::<Vec3A>() / nodes().count().max(1) as f32;
+    for (child, offset) in &mut slots {
+        let is_ordered = child.is_some_and(|child| is_wide_node(tree, child));
+        *offset = if is_ordered { *offset - mean_center } else { Vec3A::ZERO };
+    }
+    let octant = |slot: usize| Vec3A::from([0, 1, 2].map(|axis| (slot >> axis & 1) as f32));
     for _ in 0..WIDTH {
-        let mut is_settled = true;
+        let mut converged = true;
         for (a, b) in (0..WIDTH).flat_map(|b| (0..b).map(move |a| (a, b))) {
-            if (seats[a].1 - seats[b].1).dot(corner(b) - corner(a)) > 0.0 {
-                seats.swap(a, b);
-                is_settled = false;
+            if (slots[a].1 - slots[b].1).dot(octant(b) - octant(a)) > 0.0 {
+                slots.swap(a, b);
+                converged = false;
             }
         }
-        if is_settled {
+        if converged {
             break;
         }
     }
-    seats.map(|seat| seat.0)
+    slots.map(|entry| entry.0)
 }
 
-/// An empty node whose grid reaches a little beyond `bounds` on every side.
-fn grid_over(bounds: Bounds) -> Node {
+/// An empty node whose quantization grid extends slightly beyond `bounds` on every side.
+fn node_with_grid(bounds: Bounds) -> Node {
     let origin = (bounds.min - bounds.size() / 8192.0).map(f32::next_down);
     let step = (bounds.max - origin) / 254.9;
     let upper_half = |step: f32| (step.to_bits() >> 16) + 1;
@@ -120,7 +145,7 @@ fn grid_over(bounds: Bounds) -> Node {
 }
 
 fn quantize(node: &mut Node, slot: usize, bounds: Bounds) {
-    // In steps. It covers the rounding of the GPU's way of turning bytes into floats.
+    // In grid steps. It covers the rounding in the GPU's conversion of bytes to floats.
     const MARGIN: f32 = 0.01;
     let step = [f32::from_bits(node.step_xy), f32::from_bits(node.step_xy << 16), node.step_z];
     let steps_to = |corner: Vec3A| (corner - Vec3A::from(node.origin)) / Vec3A::from(step);

@@ -8,7 +8,7 @@ use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use crate::host::allowed_cores;
 
 /// Open MPI passes on whatever the user has said about binding in variables that begin so.
-const WISHES: [&str; 5] = [
+const BINDING_VARIABLES: [&str; 5] = [
     "OMPI_MCA_hwloc_base_binding_policy",
     "OMPI_MCA_hwloc_base_cpu_",
     "OMPI_MCA_rmaps_base_mapping_policy",
@@ -36,9 +36,10 @@ pub(super) fn advice(ranks: u32) -> Option<String> {
 /// slower, and keeps a GPU waiting. This gives the calling thread, and all that it starts, the cores
 /// of the launcher itself. A binding that the user chose is left alone.
 pub(super) fn loosen_default() {
-    let is_wish = |name: &[u8]| WISHES.iter().any(|request| name.starts_with(request.as_bytes()));
+    let is_about_binding =
+        |name: &[u8]| BINDING_VARIABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
     let is_default = env::var_os("OMPI_MCA_orte_bound_at_launch").is_some()
-        && !env::vars_os().any(|(name, _)| is_wish(name.as_encoded_bytes()));
+        && !env::vars_os().any(|(name, _)| is_about_binding(name.as_encoded_bytes()));
     if is_default && has_one_core() {
         _ = sched_getaffinity(getppid()).and_then(|cores| sched_setaffinity(None, &cores));
     }

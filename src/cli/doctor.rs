@@ -6,13 +6,12 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::flags::DeviceFlags;
-use super::render::Cluster;
 use super::{print, say};
 use crate::error::{Error, Result};
-use crate::master::checkup::{self, Patient};
+use crate::master::diagnostics::WorkerHealth;
 use crate::protocol::WorkerId;
-use crate::transport::Post;
-use crate::worker::{WorkerOptions, with_local_workers};
+use crate::session::Session;
+use crate::worker::WorkerOptions;
 
 /// Of the fastest device of its kind that has its hardware to itself.
 const SLOW: f64 = 0.6;
@@ -66,24 +65,19 @@ struct Row {
 
 pub(super) fn on_this_node(flags: &DoctorFlags) -> Result<()> {
     let options = WorkerOptions { names_nvrtc: true, ..flags.device.worker_options(0, 1) };
-    with_local_workers(options, |post, hire| lead(flags, post, None, hire))
+    run(flags, Session::local(options), None)
 }
 
-pub(super) fn lead(
+pub(super) fn run(
     flags: &DoctorFlags,
-    post: &Post,
-    cluster: Option<Cluster>,
-    hire: impl FnOnce(),
+    session: Session,
+    binding_advice: Option<String>,
 ) -> Result<()> {
-    hire();
-    let ranks =
-        cluster.as_ref().map(|cluster| (cluster.workers.clone(), flags.device.hang_timeout));
-    let mut diagnosis = diagnose(&checkup::run(post, ranks, flags.repeat)?, cluster.is_some());
+    let has_ranks = session.rank_count().is_some();
+    let mut diagnosis = diagnose(&session.diagnose(flags.repeat)?, has_ranks);
     let is_held_back =
         super::binding::has_one_core() || diagnosis.workers.iter().any(|row| row.uuid.is_none());
-    diagnosis
-        .warnings
-        .extend(cluster.and_then(|cluster| cluster.binding_advice).filter(|_| is_held_back));
+    diagnosis.warnings.extend(binding_advice.filter(|_| is_held_back));
     let text = match flags.json {
         true => serde_json::to_string_pretty(&diagnosis).expect("every key is text") + "\n",
         false => table(&diagnosis.workers),
@@ -93,48 +87,43 @@ pub(super) fn lead(
     diagnosis.healthy.then_some(()).ok_or(Error::Failed("not every device works".into()))
 }
 
-fn row_of(rank: u32, patient: &Patient) -> Row {
-    let (gpu, starts) = (
-        patient.device.as_ref().and_then(|device| device.gpu.as_ref()),
-        patient.start_seconds.len(),
-    );
+fn row_of(rank: u32, worker: &WorkerHealth) -> Row {
+    let (gpu, starts) =
+        (worker.device.as_ref().and_then(|device| device.gpu.as_ref()), worker.start_seconds.len());
     let flags = [
-        (
-            "failed",
-            patient.samples_per_second.is_none() && !patient.is_wrong() && !patient.is_silent,
-        ),
-        ("silent", patient.is_silent),
-        ("wrong", patient.is_wrong()),
-        ("flaky", starts > 0 && !patient.start_failures.is_empty()),
+        ("failed", worker.samples_per_second.is_none() && !worker.is_wrong() && !worker.is_silent),
+        ("silent", worker.is_silent),
+        ("wrong", worker.is_wrong()),
+        ("flaky", starts > 0 && !worker.start_failures.is_empty()),
     ];
     Row {
         rank,
-        host: patient.host.clone(),
-        mpi_library: patient.mpi_library.clone(),
+        host: worker.host.clone(),
+        mpi_library: worker.mpi_library.clone(),
         driver: gpu.map(|gpu| gpu.driver.clone()),
         nvrtc: gpu.and_then(|gpu| gpu.nvrtc.clone()),
         gpu: gpu
             .map(|gpu| gpu.ordinal)
-            .or(patient.failures().next_back().and_then(|failure| failure.gpu)),
-        device: patient.device.as_ref().map(|device| device.name.clone()),
+            .or(worker.failures().next_back().and_then(|failure| failure.gpu)),
+        device: worker.device.as_ref().map(|device| device.name.clone()),
         uuid: gpu.map(|gpu| gpu.uuid.clone()),
         free_bytes: gpu.map(|gpu| gpu.free_bytes),
-        init_attempts: starts + patient.start_failures.len(),
-        init_failures: patient.start_failures.len(),
+        init_attempts: starts + worker.start_failures.len(),
+        init_failures: worker.start_failures.len(),
         init_seconds: (starts > 0)
-            .then(|| patient.start_seconds.iter().sum::<f64>() / starts as f64),
-        probe: if patient.is_wrong() { Some("wrong") } else { (starts > 0).then_some("right") },
-        samples_per_second: patient.samples_per_second,
+            .then(|| worker.start_seconds.iter().sum::<f64>() / starts as f64),
+        probe: if worker.is_wrong() { Some("wrong") } else { (starts > 0).then_some("right") },
+        samples_per_second: worker.samples_per_second,
         relative_speed: None,
         flags: flags.into_iter().filter(|flag| flag.1).map(|flag| flag.0).collect(),
-        errors: patient.failures().map(|failure| failure.message.clone()).collect(),
+        errors: worker.failures().map(|failure| failure.message.clone()).collect(),
     }
 }
 
-fn diagnose(patients: &BTreeMap<WorkerId, Patient>, has_ranks: bool) -> Diagnosis {
-    let mut rows: Vec<_> = patients
+fn diagnose(workers: &BTreeMap<WorkerId, WorkerHealth>, has_ranks: bool) -> Diagnosis {
+    let mut rows: Vec<_> = workers
         .iter()
-        .map(|(id, patient)| row_of(if has_ranks { id.0 } else { 0 }, patient))
+        .map(|(id, worker)| row_of(if has_ranks { id.0 } else { 0 }, worker))
         .collect();
     let mut warnings = Vec::new();
     let mut users = BTreeMap::<String, Vec<u32>>::new();
@@ -170,7 +159,7 @@ fn diagnose(patients: &BTreeMap<WorkerId, Patient>, has_ranks: bool) -> Diagnosi
         {
             row.flags.push("slow");
             warnings.push(format!(
-                "{name} has {:.0}% of the speed of its like; it may be hot, or used by another job",
+                "{name} has {:.0}% of the speed of the fastest of its kind; it may be hot, or used by another job",
                 100.0 * share
             ));
         }
@@ -186,9 +175,7 @@ fn diagnose(patients: &BTreeMap<WorkerId, Patient>, has_ranks: bool) -> Diagnosi
     // For each host, the GPUs that a rank sees and those that any uses.
     let mut hosts = BTreeMap::<&str, (u32, BTreeSet<&str>)>::new();
     let devices = || {
-        patients
-            .values()
-            .filter_map(|patient| Some((patient.host.as_str(), patient.device.as_ref()?)))
+        workers.values().filter_map(|worker| Some((worker.host.as_str(), worker.device.as_ref()?)))
     };
     for (host, gpu) in devices().filter_map(|(host, device)| Some((host, device.gpu.as_ref()?))) {
         let (visible, used) = hosts.entry(host).or_default();

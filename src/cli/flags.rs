@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 
 use super::launcher;
-use super::stage::StageFlags;
+use super::spec_flags::SpecFlags;
 use crate::device::{Backend, Injection};
 use crate::tile::TILE_SIDE;
 use crate::worker::{HANG_SECONDS, INIT_SECONDS, WorkerOptions};
@@ -14,7 +14,7 @@ use crate::worker::{HANG_SECONDS, INIT_SECONDS, WorkerOptions};
 #[derive(Args)]
 pub(super) struct RenderFlags {
     #[command(flatten)]
-    pub stage: StageFlags,
+    pub picture: SpecFlags,
     #[command(flatten)]
     pub device: DeviceFlags,
     #[command(flatten)]
@@ -125,15 +125,15 @@ impl DeviceFlags {
     /// For the worker that is number `gpu` on its host, and one of `sharers` on its cores.
     pub fn worker_options(&self, gpu: u32, sharers: u32) -> WorkerOptions {
         WorkerOptions {
-            processors: crate::host::allowed_processors(),
-            backend: self.device,
             gpu,
-            threads: self.threads.unwrap_or(launcher::thread_share(sharers)),
             executable: (!self.in_process).then(|| launcher::sibling("raytrace")),
             init_seconds: self.init_timeout,
             hang_seconds: self.hang_timeout,
             injections: self.inject.clone(),
-            ..Default::default()
+            ..WorkerOptions::new(
+                self.device,
+                self.threads.unwrap_or(launcher::thread_share(sharers)),
+            )
         }
     }
 }

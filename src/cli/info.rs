@@ -7,14 +7,15 @@ use clap::{Args, ValueHint};
 use glam::{DVec3, Vec3};
 use indicatif::{HumanBytes, HumanCount};
 
-use super::stage::{as_flags, check_settings};
 use super::{print, say};
 use crate::compile::CompiledScene;
 use crate::error::Result;
 use crate::import::{self, Loaded, Preamble};
+use crate::job::as_flags;
 use crate::scene::framing::{FramingRequest, find_camera};
 use crate::scene::{AlphaMode, Light, Material, Scene, Sky, Slot};
 use crate::settings::ImageSettings;
+use crate::spec::RenderSpec;
 
 /// A longer list is cut off, unless `--all` is given.
 const MOST_LISTED: usize = 12;
@@ -35,7 +36,9 @@ type Section = (&'static str, String, Vec<String>);
 pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     let started = Instant::now();
     let preamble = import::preamble(&flags.scenes)?;
-    check_settings(&preamble.settings)?;
+    let mut spec = RenderSpec::default();
+    spec.fill_from_render_tables(&preamble.settings)?;
+    spec.check()?;
     let Loaded { scene, warnings, files } = import::load(&flags.scenes)?;
     let seconds = started.elapsed().as_secs_f64();
     warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
@@ -45,7 +48,7 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     sections.extend(geometry(&scene));
     sections.extend([materials(&scene), textures(&scene), lights(&scene)]);
     sections.push(cameras(&scene, &preamble));
-    let bytes = HumanBytes(CompiledScene::new(&scene)?.bytes().len() as u64);
+    let bytes = HumanBytes(CompiledScene::new(scene)?.byte_count());
     sections.push((
         "memory",
         format!("{bytes} on each GPU, besides the paths in flight"),

@@ -9,9 +9,8 @@ mod launcher;
 mod progress;
 mod rank;
 mod render;
-mod resume;
 mod scale;
-pub(crate) mod stage;
+mod spec_flags;
 mod summary;
 
 use std::io::{self, Write};
@@ -27,7 +26,7 @@ pub use rank::rank_main;
 const EXAMPLES: &str = "\
 Examples:
   raytrace model.obj                                    frame it, light it, write model.png
-  raytrace part.stl --up 0,0,1 --material gold --floor  a Z-up model, dressed and on the ground
+  raytrace part.stl --up 0,0,1 --material gold --floor  a Z-up model, in gold, on the ground
   raytrace room.obj --eye 0,1.6,4 --target 0,1,0        choose the view
   raytrace model.glb --turntable 120 -o spin-####.png   a sequence from one load
   mpirun -n 4 raytrace room.obj --spp 4096 -o room.exr  one GPU for each rank
@@ -87,7 +86,7 @@ pub fn main() -> u8 {
     if launcher.is_some() || wants_version {
         let missing = launcher::become_rank();
         match launcher {
-            Some(Launcher { rank: 0, size: 2.. }) => return conclude(Err(missing)),
+            Some(Launcher { rank: 0, size: 2.. }) => return exit_status_of(Err(missing)),
             // Any other status would have rank 0 killed before it has spoken.
             Some(Launcher { rank: 1.., .. }) => return 0,
             _ => {}
@@ -103,14 +102,16 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>
             _ = error.print();
             error.exit_code() as u8
         }
-        Ok(CommandLine { tool: None, render }) => conclude(render::on_this_node(&render)),
+        Ok(CommandLine { tool: None, render }) => exit_status_of(render::on_this_node(&render)),
         Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
-            conclude(doctor::on_this_node(&flags))
+            exit_status_of(doctor::on_this_node(&flags))
         }
-        Ok(CommandLine { tool: Some(Tool::Info(flags)), .. }) => conclude(info::run(flags)),
-        Ok(CommandLine { tool: Some(Tool::Scale(flags)), .. }) => conclude(scale::run(&flags)),
+        Ok(CommandLine { tool: Some(Tool::Info(flags)), .. }) => exit_status_of(info::run(flags)),
+        Ok(CommandLine { tool: Some(Tool::Scale(flags)), .. }) => {
+            exit_status_of(scale::run(&flags))
+        }
         Ok(CommandLine { tool: Some(Tool::Completions(flags)), .. }) => {
-            conclude(completions::run(flags, definition(mpi_library)))
+            exit_status_of(completions::run(flags, definition(mpi_library)))
         }
     }
 }
@@ -131,7 +132,7 @@ fn say(line: impl std::fmt::Display) {
 }
 
 /// Prints the error, if any, and returns the exit status.
-fn conclude(result: Result<()>) -> u8 {
+fn exit_status_of(result: Result<()>) -> u8 {
     let Err(error) = result else { return 0 };
     say(format_args!(
         "{}: {error}",

@@ -1,28 +1,27 @@
 //! Shows how far a render is: as a bar on a terminal, and as occasional lines in a log.
 
 use std::io::IsTerminal;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget};
 
 use super::flags::{ProgressStyle, ReportFlags};
 use super::say;
 use super::summary::per_second;
+use crate::master::Progress;
 
 const STEPS: u64 = 1000;
 /// Lines come ever more rarely, from the first of these intervals to the second.
 const LINE_SECONDS: [f64; 2] = [1.0, 60.0];
 
-pub(super) struct Progress {
+pub(super) struct ProgressDisplay {
     bar: Option<ProgressBar>,
     /// In seconds of rendering.
     next_line: Option<f64>,
-    /// The start, and the seconds after it at which rendering ends.
-    deadline: Option<(Instant, f64)>,
 }
 
-impl Progress {
-    pub fn new(flags: &ReportFlags, deadline: Option<(Instant, f64)>) -> Self {
+impl ProgressDisplay {
+    pub fn new(flags: &ReportFlags) -> Self {
         let style = match flags.progress {
             ProgressStyle::Auto if flags.quiet => ProgressStyle::None,
             ProgressStyle::Auto if std::io::stderr().is_terminal() => ProgressStyle::Bar,
@@ -39,21 +38,23 @@ impl Progress {
             ProgressBar::with_draw_target(Some(STEPS), target)
                 .with_style(look.expect("the template is valid"))
         });
-        Self { bar, next_line: (style == ProgressStyle::Plain).then_some(0.0), deadline }
+        Self { bar, next_line: (style == ProgressStyle::Plain).then_some(0.0) }
     }
 
-    pub fn warn(&self, warning: &str) {
-        let print = || say(format_args!("warning: {warning}"));
-        self.bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+    /// Writes a line above the bar.
+    pub fn say(&self, line: impl std::fmt::Display) {
+        let print = || say(&line);
+        // Before the render, the bar has no message and is not drawn.
+        let drawn = self.bar.as_ref().filter(|bar| !bar.message().is_empty());
+        drawn.map_or_else(print, |bar| bar.suspend(print));
     }
 
-    pub fn show(&mut self, samples: u64, seconds: f64, samples_left: f64) {
+    pub fn show(&mut self, Progress { samples, samples_left, seconds, seconds_allowed }: Progress) {
         if samples == 0 || seconds == 0.0 {
             return self.bar.iter().for_each(|bar| bar.set_message("starting"));
         }
         let speed = samples as f64 / seconds;
-        let limit = self.deadline.map_or(1e9, |(start, end)| end - start.elapsed().as_secs_f64());
-        let left = (samples_left / speed).min(limit).max(0.0);
+        let left = (samples_left / speed).min(seconds_allowed.unwrap_or(1e9)).max(0.0);
         let share = seconds / (seconds + left);
         let message = format!(
             "{}, {:#} left",
@@ -72,7 +73,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

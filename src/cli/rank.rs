@@ -1,5 +1,6 @@
-//! The life of one MPI rank: it joins the job, leads or works, and leaves.
+//! The life of one MPI rank: it joins the job, runs the master or a worker, and exits.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -8,12 +9,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::flags::DeviceFlags;
 use super::launcher::{self, Launcher};
-use super::render::{self, Cluster};
-use super::{CommandLine, Tool, binding, conclude, doctor, parse, run_alone, say};
+use super::{CommandLine, Tool, binding, doctor, exit_status_of, parse, render, run_alone, say};
 use crate::error::Error;
-use crate::protocol::{Cause, Failure, Note, Remedy, WorkerId};
-use crate::transport::{Network, Parting, Post, Pump};
-use crate::worker::{self, HANG_SECONDS, WorkerOptions};
+use crate::master::Ranks;
+use crate::protocol::{Failure, WorkerId, WorkerMessage};
+use crate::session::{self, Session};
+use crate::transport::{Endpoint, Exit, MpiProgress, Network};
+use crate::worker::{HANG_SECONDS, WorkerOptions};
 
 /// A rank that stops at the very end would leave the others in `MPI_Finalize` for ever.
 const FINALIZE_SECONDS: u64 = 60;
@@ -34,28 +36,26 @@ pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
     let size = match check_launch(&*network, launcher, library) {
         Ok(size) => size,
         Err(error) => {
-            let status = if launcher.rank == 0 { conclude(Err(error)) } else { 0 };
-            return leave(&mut *network, rank, Parting::Orderly(status));
+            let status = if launcher.rank == 0 { exit_status_of(Err(error)) } else { 0 };
+            return leave(&mut *network, rank, Exit::Finalize(status));
         }
     };
-    let seat = Seat { network: &mut *network, size, library, interrupted: &interrupted };
-    let parting = match parsed {
-        Ok(CommandLine { tool: None, render }) => seat.take_part(
+    let this_rank = Rank { network: &mut *network, size, library, interrupted: &interrupted };
+    let how = match parsed {
+        Ok(CommandLine { tool: None, render }) => this_rank.join_session(
             &render.device,
             render.run.dedicated_master,
             false,
-            |post, cluster, hire| {
-                render::lead(&render, post, Some(cluster), started, &interrupted, hire)
-            },
+            |session, advice| render::run(&render, session, advice, started, &interrupted),
         ),
         Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
-            seat.take_part(&flags.device, false, true, |post, cluster, hire| {
-                doctor::lead(&flags, post, Some(cluster), hire)
+            this_rank.join_session(&flags.device, false, true, |session, advice| {
+                doctor::run(&flags, session, advice)
             })
         }
-        other => seat.stand_by(|| run_alone(other, Some(library))),
+        other => this_rank.without_devices(|| run_alone(other, Some(library))),
     };
-    leave(&mut *network, rank, parting)
+    leave(&mut *network, rank, how)
 }
 
 /// Returns the number of ranks.
@@ -85,23 +85,22 @@ fn neighbours(network: &dyn Network) -> (Vec<u64>, u32) {
     (network.gather_on_host(network.rank().into()), sharers as u32)
 }
 
-/// This rank's place in the job.
-struct Seat<'a> {
+struct Rank<'a> {
     network: &'a mut dyn Network,
     size: u32,
     library: &'a str,
     interrupted: &'a AtomicBool,
 }
 
-impl Seat<'_> {
-    /// Runs this rank's worker and, on rank 0, `lead`, which starts that worker when it likes.
-    fn take_part(
+impl Rank<'_> {
+    /// Runs this rank's worker and, on rank 0, `command`, which gets any advice on binding.
+    fn join_session(
         self,
         flags: &DeviceFlags,
         is_master_dedicated: bool,
         names_nvrtc: bool,
-        lead: impl FnOnce(&Post, Cluster, &dyn Fn()) -> Result<(), Error> + Send,
-    ) -> Parting {
+        command: impl FnOnce(Session, Option<String>) -> Result<(), Error> + Send,
+    ) -> Exit {
         let Self { network, size, library, interrupted } = self;
         let (rank, (on_host, sharers)) = (network.rank(), neighbours(network));
         let workers = u32::from(is_master_dedicated && size > 1)..size;
@@ -114,66 +113,63 @@ impl Seat<'_> {
             mpi_library: Some(library.into()),
             ..flags.worker_options(place as u32, sharers)
         });
-        let cluster =
-            Cluster { workers, library, binding_advice: binding::advice(on_host.len() as u32) };
+        let binding_advice = binding::advice(on_host.len() as u32);
         // The options hold the processors as they were, and rendering on the CPU keeps to those.
         binding::loosen_default();
         launcher::honour_allocation();
-        let (pump, post) = Pump::new(network, size, flags.hang_timeout);
-        beside(pump, &post, interrupted, || {
-            std::thread::scope(|scope| {
-                let hire = || {
-                    options.iter().for_each(|options| {
-                        worker::spawn(scope, &post, WorkerId(rank), options.clone())
-                    })
-                };
-                if rank > 0 {
-                    crate::heap::keep_freed_memory();
-                    hire();
-                    return 0;
-                }
-                let _dismissal = post.dismissal();
-                conclude(lead(&post, cluster, &hire))
-            })
+        let progress = MpiProgress::new(network, size, flags.hang_timeout);
+        with_progress(progress, interrupted, |endpoint| match options {
+            Some(options) if rank > 0 => {
+                crate::heap::keep_freed_memory();
+                session::serve(endpoint, rank, options);
+                0
+            }
+            own_worker => {
+                let ranks = Ranks { workers, silence_seconds: flags.hang_timeout };
+                let session = Session::on_rank_0(endpoint.clone(), ranks, library, own_worker);
+                exit_status_of(command(session, binding_advice))
+            }
         })
     }
 
     /// For a command line that needs no devices. Only rank 0 acts on it.
-    fn stand_by(self, act: impl FnOnce() -> u8 + Send) -> Parting {
+    fn without_devices(self, command: impl FnOnce() -> u8 + Send) -> Exit {
         let (rank, _) = (self.network.rank(), neighbours(self.network));
-        let (pump, post) = Pump::new(self.network, self.size, HANG_SECONDS);
-        beside(pump, &post, self.interrupted, || {
+        let progress = MpiProgress::new(self.network, self.size, HANG_SECONDS);
+        with_progress(progress, self.interrupted, |endpoint| {
             if rank == 0 {
-                post.dismiss();
-                return act();
+                endpoint.stop_workers();
+                return command();
             }
-            let failure =
-                Failure::new(Cause::Error, Remedy::None, "its command line asks for no render");
-            post.tell_master(WorkerId(rank), Note::StartFailed { failure, is_last: true });
+            let failure = Failure::permanent("its command line asks for no render");
+            endpoint.send_to_master(
+                WorkerId(rank),
+                WorkerMessage::StartFailed { failure, is_last: true },
+            );
             0
         })
     }
 }
 
-/// Runs the pump on this thread and `work` on another.
-fn beside(
-    pump: Pump,
-    post: &Post,
+/// Calls MPI on this thread, and runs `work`, which returns the exit status, on another.
+fn with_progress(
+    progress: MpiProgress,
     interrupted: &AtomicBool,
-    work: impl FnOnce() -> u8 + Send,
-) -> Parting {
+    work: impl FnOnce(&Arc<Endpoint>) -> u8 + Send,
+) -> Exit {
+    let endpoint = progress.endpoint().clone();
     std::thread::scope(|scope| {
-        let stack = std::thread::Builder::new().stack_size(8 << 20);
-        stack.spawn_scoped(scope, || post.sign_off(work())).expect("a thread can be started");
-        let parting = pump.run(post, interrupted);
-        post.dismiss();
-        parting
+        let thread = std::thread::Builder::new().stack_size(8 << 20);
+        thread
+            .spawn_scoped(scope, || endpoint.finish(work(&endpoint)))
+            .expect("a thread can be started");
+        progress.run(interrupted)
     })
 }
 
-fn leave(network: &mut dyn Network, rank: u32, parting: Parting) -> u8 {
-    match parting {
-        Parting::Orderly(status) => {
+fn leave(network: &mut dyn Network, rank: u32, how: Exit) -> u8 {
+    match how {
+        Exit::Finalize(status) => {
             std::thread::spawn(move || {
                 std::thread::sleep(Duration::from_secs(FINALIZE_SECONDS));
                 exit(status.into());
@@ -181,7 +177,7 @@ fn leave(network: &mut dyn Network, rank: u32, parting: Parting) -> u8 {
             network.finalize();
             status
         }
-        Parting::Abrupt(status, absent) => {
+        Exit::Abort(status, absent) => {
             if rank == 0 {
                 say(format_args!(
                     "warning: no answer from ranks {absent:?}, so the job ends through MPI_Abort, with status {status}"
@@ -191,7 +187,7 @@ fn leave(network: &mut dyn Network, rank: u32, parting: Parting) -> u8 {
             std::thread::sleep(Duration::from_millis(if rank == 0 { 200 } else { 3000 }));
             network.abort(status)
         }
-        Parting::MasterGone { seconds } => {
+        Exit::MasterSilent { seconds } => {
             say(format_args!(
                 "error: rank {rank} has not heard from rank 0 for {seconds} s, and gives up"
             ));

@@ -7,14 +7,14 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
 
 use super::flags::{DeviceFlags, RunFlags};
-use super::render::LARGEST_TILE;
-use super::stage::StageFlags;
+use super::spec_flags::SpecFlags;
 use super::{launcher, print, say};
 use crate::atomic_file::check_writable;
 use crate::error::{Error, Result};
 use crate::report::TileCosts;
 use crate::settings::ImageSettings;
 use crate::study::{Launcher, Model, Plan, Runs, Scaling, Simulation, Study};
+use crate::tile::LARGEST_TILE_SIDE;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +34,7 @@ pub(super) struct ScaleFlags {
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
-    stage: StageFlags,
+    picture: SpecFlags,
 }
 
 #[derive(Args)]
@@ -169,12 +169,19 @@ impl Typed {
         names.next().map_or(Ok(()), |name| Err(Error::Input(format!("--{name} {why}"))))
     }
 
+    /// The flags for each render, as they were typed. The study sets the samples and the outputs.
     fn passed_on(&self) -> Vec<OsString> {
+        let mut flags = [arguments_of::<SpecFlags>(), passed_on_flags()].concat();
+        flags.retain(|flag| !["spp", "output"].contains(&flag.get_id().as_str()));
         let mut words = Vec::new();
-        for flag in passed_on_flags().iter().filter(|flag| self.has(flag.get_id().as_str())) {
+        for flag in flags.iter().filter(|flag| self.has(flag.get_id().as_str())) {
+            let Some(name) = flag.get_long() else { continue };
             for value in self.0.get_raw(flag.get_id().as_str()).into_iter().flatten() {
-                words.push(format!("--{}", flag.get_long().unwrap_or_default()).into());
-                words.extend(flag.get_action().takes_values().then(|| value.to_owned()));
+                let mut word = OsString::from(format!("--{name}"));
+                if flag.get_action().takes_values() {
+                    word.extend(["=".as_ref(), value]);
+                }
+                words.push(word);
             }
         }
         words
@@ -220,7 +227,7 @@ impl ScaleFlags {
     fn assemble(&self) -> Result<Runs> {
         let used = ["reports", "out", "weak"];
         self.typed.refuse(arguments_of::<Self>(), &used, "has no effect with --reports")?;
-        let runs = Runs::from_reports(&self.stage.scenes);
+        let runs = Runs::from_reports(&self.picture.scenes);
         match runs.failures.first().filter(|_| runs.finished.is_empty()) {
             Some(first) => Err(Error::Input(format!("no report is of use; {}", first.cause))),
             None => Ok(runs),
@@ -232,10 +239,10 @@ impl ScaleFlags {
         let mut used = vec!["simulate", "out", "weak", "ranks", "size", "spp", "turntable", "tile"];
         used.extend(model_flags.iter().filter_map(Arg::get_long));
         typed.refuse(arguments_of::<Self>(), &used, "has no effect with --simulate")?;
-        let [path] = &self.stage.scenes[..] else {
+        let [path] = &self.picture.scenes[..] else {
             return Err(Error::Input("--simulate takes one file of tile costs".into()));
         };
-        let (costs, model) = (TileCosts::read(path)?, &self.model);
+        let (costs, model, spec) = (TileCosts::read(path)?, &self.model, &self.picture.spec);
         Ok(Simulation {
             model: Model {
                 latency: model.latency / 1e6,
@@ -250,12 +257,12 @@ impl ScaleFlags {
                 slow_worker: model.slow_worker,
             },
             settings: ImageSettings {
-                size: typed.value("size").unwrap_or([costs.report.width, costs.report.height]),
-                spp: typed.value("spp").unwrap_or(costs.report.spp),
+                size: spec.size.unwrap_or([costs.report.width, costs.report.height]),
+                spp: spec.spp.unwrap_or(costs.report.spp),
                 ..Default::default()
             },
-            tile_side: typed.value("tile").unwrap_or(costs.tile_side).min(LARGEST_TILE),
-            frames: typed.value("turntable").unwrap_or(costs.report.frames.max(1)),
+            tile_side: typed.value("tile").unwrap_or(costs.tile_side).min(LARGEST_TILE_SIDE),
+            frames: spec.turntable.unwrap_or(costs.report.frames.max(1)),
             costs,
         })
     }
@@ -264,18 +271,18 @@ impl ScaleFlags {
         let StudyFlags { out, launcher, repeats, warm_ups, .. } = &self.study;
         self.typed.refuse(arguments_of::<ModelFlags>(), &[], "needs --simulate")?;
         launcher.check()?;
-        let plan = self.stage.plan()?;
+        let plan = self.picture.plan()?;
         let spp = plan.settings.spp;
         ImageSettings { spp: scaling.spp(spp, ranks[0], ranks[ranks.len() - 1]), ..plan.settings }
             .check()?;
         // Loading it here finds a bad file once, and not in every run.
-        let (mut images, folder) = (plan.load()?.outputs.paths, out.join("runs"));
+        let (mut images, folder) = (plan.load(&[])?.outputs.paths, out.join("runs"));
         make_folder(&folder)?;
         for image in images.iter_mut().filter(|_| !self.typed.has("output")) {
             *image = folder.join(image.file_name().unwrap_or_default());
         }
         let mut command = vec![launcher::sibling("raytrace").into()];
-        command.extend(self.stage.arguments(&["spp", "output"]));
+        command.extend(self.picture.scenes.iter().map(OsString::from));
         command.extend(self.typed.passed_on());
         let (launcher, warm_ups, repeats) = (launcher.clone(), *warm_ups, *repeats);
         let plan =

@@ -1,31 +1,44 @@
-//! The environment, with the running sums by which a map is sampled.
+//! The environment, with the CDFs by which a map is sampled.
 
 use std::f64::consts::PI;
 
 use glam::{Quat, Vec3};
 use rayon::prelude::*;
 
+use super::memory::SharedBytesMut;
+use super::sections::{EnvironmentMapHeader, SectionWriter};
 use super::textures::radiance;
-use crate::layout::{self, NONE};
+use crate::error::Result;
+use crate::layout;
 use crate::scene::{Environment, Sky};
 
 #[derive(Default)]
 pub(super) struct CompiledSky {
     pub environment: layout::Environment,
-    /// Without its offset.
-    pub map: Option<layout::Texture>,
-    pub texels: Vec<[f32; 4]>,
-    pub sums: Vec<f32>,
+    map: Option<layout::Texture>,
+    texels: Vec<[f32; 4]>,
+    cdfs: Vec<f32>,
     pub features: u32,
     pub brightest: f32,
     /// What a map gives a surface on average, to weigh it against suns.
     pub irradiance: f32,
 }
 
-/// A map will be the texture numbered `texture`.
-pub(super) fn compile(environment: Option<&Environment>, texture: usize) -> CompiledSky {
+impl CompiledSky {
+    /// The segment of its map. It is the same for any strength and rotation.
+    pub fn write(&self) -> Result<SharedBytesMut> {
+        let mut writer = SectionWriter::new();
+        let header = EnvironmentMapHeader {
+            map: writer.copy(self.map.as_slice()),
+            texels: writer.copy(bytemuck::cast_slice(&self.texels)),
+            cdfs: writer.copy(&self.cdfs),
+        };
+        writer.allocate(&header)
+    }
+}
+
+pub(super) fn compile(environment: Option<&Environment>) -> CompiledSky {
     let mut sky = CompiledSky::default();
-    sky.environment.texture = NONE;
     let Some(environment) = environment else { return sky };
     let up = environment.up.normalize();
     let turn = Quat::from_axis_angle(up, environment.rotation_degrees.to_radians())
@@ -41,7 +54,6 @@ pub(super) fn compile(environment: Option<&Environment>, texture: usize) -> Comp
         }
     };
     record.scale = [environment.strength; 3];
-    record.texture = texture as u32;
     sky.features = layout::FEATURE_ENVIRONMENT_MAP;
     sky.map = Some(layout::Texture {
         width: image.width(),
@@ -57,11 +69,11 @@ pub(super) fn compile(environment: Option<&Environment>, texture: usize) -> Comp
     sky.brightest = brightest * environment.strength;
 
     let (width, height) = (image.width() as usize, image.height() as usize);
-    let row = |y| running_sums((0..width).map(|x| cell_mean(&sky.texels, width, x, y)));
+    let row = |y| cdf((0..width).map(|x| cell_mean(&sky.texels, width, x, y)));
     let rows: Vec<_> = (0..height).into_par_iter().map(row).collect();
     let sine = |y: usize| libm::sin(PI * (y as f64 + 0.5) / height as f64);
-    let (sums, total) = running_sums(rows.iter().enumerate().map(|(y, row)| row.1 * sine(y)));
-    sky.sums = sums.into_iter().chain(rows.into_iter().flat_map(|row| row.0)).collect();
+    let (sums, total) = cdf(rows.iter().enumerate().map(|(y, row)| row.1 * sine(y)));
+    sky.cdfs = sums.into_iter().chain(rows.into_iter().flat_map(|row| row.0)).collect();
     let over_sphere = total * 2.0 * PI * PI / (width * height) as f64;
     sky.irradiance = over_sphere as f32 * environment.strength;
     sky
@@ -82,8 +94,8 @@ fn cell_mean(texels: &[[f32; 4]], width: usize, x: usize, y: usize) -> f64 {
     sum / 3.0
 }
 
-/// FrameSums from 0 to 1, one more than there are weights, and the weights' total.
-fn running_sums(weights: impl Iterator<Item = f64>) -> (Vec<f32>, f64) {
+/// Cumulative sums from 0 to 1, one more than there are weights, and the weights' total.
+fn cdf(weights: impl Iterator<Item = f64>) -> (Vec<f32>, f64) {
     let (mut sums, mut total) = (vec![0.0], 0.0);
     sums.extend(weights.map(|weight| {
         total += weight;

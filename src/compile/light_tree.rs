@@ -3,7 +3,7 @@
 use glam::{DVec3, Vec3, Vec3A};
 
 use crate::bvh::Bounds;
-use crate::layout::{Emitter, LIGHT_LAMP, LIGHT_LEAF, LightNode};
+use crate::layout::{LIGHT_LAMP, LIGHT_LEAF, LightNode};
 
 /// An emitter's trail has a bit for each level.
 const MAX_DEPTH: u32 = 32;
@@ -57,20 +57,20 @@ impl Cluster {
 /// A light, and its emitter's index or, with `LIGHT_LAMP`, its lamp's.
 type Leaf = (Cluster, u32);
 
-/// Returns the nodes, root first, and gives each emitter its trail.
-pub(super) fn build(leaves: &mut [Leaf], emitters: &mut [Emitter]) -> Vec<LightNode> {
+/// Returns the nodes, root first, and writes each emitter's trail.
+pub(super) fn build(leaves: &mut [Leaf], trails: &mut [u32]) -> Vec<LightNode> {
     if leaves.is_empty() {
         return Vec::new();
     }
     let total_power = leaves.iter().map(|leaf| leaf.0.power).sum();
-    let mut builder = Builder { nodes: vec![LightNode::default()], emitters, total_power };
+    let mut builder = Builder { nodes: vec![LightNode::default()], trails, total_power };
     builder.fill(0, leaves, 0, 0);
     builder.nodes
 }
 
 struct Builder<'a> {
     nodes: Vec<LightNode>,
-    emitters: &'a mut [Emitter],
+    trails: &'a mut [u32],
     total_power: f64,
 }
 
@@ -79,7 +79,7 @@ impl Builder<'_> {
         let all = leaves.iter().fold(Cluster::EMPTY, |all, leaf| all.union(leaf.0));
         let child = if let [(_, light)] = *leaves {
             if light & LIGHT_LAMP == 0 {
-                self.emitters[light as usize].trail = trail;
+                self.trails[light as usize] = trail;
             }
             light | LIGHT_LEAF
         } else {

@@ -1,23 +1,20 @@
 //! Emissive triangles, lamps and suns, and the chance that each kind gets a light sample.
 
 use glam::Vec3;
-use rayon::prelude::*;
 
-use super::Space;
 use super::environment::CompiledSky;
-use super::geometry::Geometry;
 use super::light_tree::{self, Cluster};
 use super::materials::Materials;
+use super::prototype::Geometry;
+use super::space::Space;
 use crate::bvh::Triangles;
-use crate::layout::{self, Emitter, LIGHT_LAMP, Lamp, LightNode, Sun};
-use crate::scene::{Light, Scene};
+use crate::layout::{self, LIGHT_LAMP, Lamp, LightNode, Sun};
+use crate::scene::Light;
 
 #[derive(Default)]
 pub(super) struct Lights {
     pub nodes: Vec<LightNode>,
-    pub emitters: Vec<Emitter>,
-    /// The input triangle of each emitter, in rising order.
-    pub emitter_ids: Vec<u32>,
+    pub emitter_bit_trails: Vec<u32>,
     pub lamps: Vec<Lamp>,
     suns: Vec<Sun>,
     pub features: u32,
@@ -25,43 +22,36 @@ pub(super) struct Lights {
     pub brightest: f32,
 }
 
-/// `tree_order` holds the input triangle of each compiled one.
+/// `emitters` are those of [`Geometry::emitters`].
 pub(super) fn compile(
-    scene: &Scene,
+    others: &[Light],
     space: &Space,
     materials: &Materials,
     geometry: &Geometry,
-    tree_order: &[u32],
+    emitters: &[u32],
 ) -> Lights {
-    let mut lights = Lights::default();
+    let mut lights = Lights { emitter_bit_trails: vec![0; emitters.len()], ..Default::default() };
     let mut leaves = Vec::new();
-    let material_of = |id: u32| &materials.records[geometry.locate(id).0.material as usize];
-    let mut emissive: Vec<(u32, u32)> = (tree_order.par_iter().enumerate())
-        .filter(|&(_, &id)| material_of(id).emission != [0.0; 3])
-        .map(|(slot, &id)| (id, slot as u32))
-        .collect();
-    emissive.par_sort_unstable();
-    emissive.dedup_by_key(|emitter| emitter.0);
-    for (index, &(id, triangle)) in emissive.iter().enumerate() {
-        let (corners @ [a, b, c], material) = (geometry.corners(id), material_of(id));
+    for (index, &id) in emitters.iter().enumerate() {
+        let material = geometry.mesh_of(id).material & !layout::TRIANGLE_HAS_ALPHA;
+        let (corners @ [a, b, c], material) =
+            (geometry.corners(id), &materials.records[material as usize]);
         let (front, radiance) = ((b - a).cross(c - a), Vec3::from(material.emission));
         let is_two_sided = material.flags & layout::MATERIAL_EMITS_BOTH_SIDES != 0;
         let facing = (!is_two_sided).then(|| front.normalize());
         let intensity = mean(radiance) * f64::from(front.length()) / 2.0;
         leaves.push((Cluster::new(corners, facing, intensity), index as u32));
-        lights.emitters.push(Emitter { triangle, trail: 0 });
-        lights.emitter_ids.push(id);
         lights.brightest = lights.brightest.max(radiance.max_element());
         lights.features |= layout::FEATURE_EMITTERS;
     }
-    scene.lights.iter().for_each(|light| lights.add(light, space));
+    others.iter().for_each(|light| lights.add(light, space));
     for (index, lamp) in lights.lamps.iter().enumerate() {
-        // The tree takes what faces every way to be seen at a slant. A lamp never is.
+        // The light tree gives an omnidirectional leaf this cosine, which a lamp does not have.
         const SLANT: f64 = 0.433;
         let (place, intensity) = ([lamp.position.into(); 3], mean(lamp.intensity.into()) / SLANT);
         leaves.push((Cluster::new(place, None, intensity), index as u32 | LIGHT_LAMP));
     }
-    lights.nodes = light_tree::build(&mut leaves, &mut lights.emitters);
+    lights.nodes = light_tree::build(&mut leaves, &mut lights.emitter_bit_trails);
     lights
 }
 
@@ -95,16 +85,17 @@ impl Lights {
             }
             Light::Sun { direction, irradiance, diameter_degrees } if mean(irradiance) > 0.0 => {
                 // Directions in floats cannot tell a smaller disc from its surroundings.
-                const LEAST_CAP_HEIGHT: f32 = 1e-8;
+                const LEAST_ONE_MINUS_COS: f32 = 1e-8;
                 let sine = libm::sinf(diameter_degrees.to_radians() / 4.0);
-                let cap_height =
-                    Some(2.0 * sine * sine).filter(|&height| height > LEAST_CAP_HEIGHT);
-                let solid_angle = cap_height.map_or(1.0, |height| std::f32::consts::TAU * height);
+                let one_minus_cos_radius =
+                    Some(2.0 * sine * sine).filter(|&height| height > LEAST_ONE_MINUS_COS);
+                let solid_angle =
+                    one_minus_cos_radius.map_or(1.0, |height| std::f32::consts::TAU * height);
                 self.brightest = self.brightest.max(irradiance.max_element() / solid_angle);
                 self.features |= layout::FEATURE_SUNS;
                 self.suns.push(Sun {
                     toward: (-direction.normalize()).into(),
-                    cap_height: cap_height.unwrap_or(0.0),
+                    one_minus_cos_radius: one_minus_cos_radius.unwrap_or(0.0),
                     irradiance: irradiance.into(),
                     chance: 0.0,
                 });

@@ -3,9 +3,12 @@
 use glam::Vec3;
 use rayon::prelude::*;
 
-use super::Space;
+use super::memory::SharedBytesMut;
+use super::sections::{MaterialsHeader, SectionWriter};
+use super::space::Space;
 use super::textures::Textures;
-use crate::kernel::Kernels;
+use crate::error::Result;
+use crate::kernel::albedo_cell;
 use crate::layout::{self, NONE, TABLE_SIZE};
 use crate::scene::{AlphaMode, Material, Mesh, Scene, Slot};
 
@@ -13,7 +16,7 @@ pub(super) struct Materials {
     /// One for each of the scene's. Those that no mesh uses are blank.
     pub records: Vec<layout::Material>,
     pub textures: Textures,
-    pub albedo_tables: Vec<[f32; 2]>,
+    albedo_tables: Vec<[f32; 2]>,
     pub features: u32,
 }
 
@@ -45,6 +48,18 @@ impl Materials {
         }
         let albedo_tables = table_iors.into_iter().flat_map(albedo_table).collect();
         Self { records, textures, albedo_tables, features }
+    }
+
+    /// Their segment.
+    pub fn write(&self) -> Result<SharedBytesMut> {
+        let mut writer = SectionWriter::new();
+        let header = MaterialsHeader {
+            materials: writer.copy(&self.records),
+            textures: writer.copy(&self.textures.records),
+            albedo_tables: writer.copy(&self.albedo_tables),
+            texels_needed: self.textures.texel_blocks as u32,
+        };
+        writer.allocate(&header)
     }
 
     /// Whether rays may pass through some of `mesh`.
@@ -116,6 +131,6 @@ fn features_of(material: &Material, record: &layout::Material) -> u32 {
 }
 
 fn albedo_table(ior: f32) -> Vec<[f32; 2]> {
-    let cell = |index: u32| Kernels::get().albedo(index / TABLE_SIZE, index % TABLE_SIZE, ior);
+    let cell = |index: u32| albedo_cell(index / TABLE_SIZE, index % TABLE_SIZE, ior);
     (0..TABLE_SIZE * TABLE_SIZE).into_par_iter().map(cell).collect()
 }

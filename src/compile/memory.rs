@@ -1,4 +1,4 @@
-//! Memory that a rank shares with its device process, so that a restart copies nothing.
+//! Memory that a rank can share with its device process, so that a restart copies nothing.
 
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
@@ -11,28 +11,44 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::error::{Error, Result};
 
+/// Fewer bytes are copied to the device process instead, which costs no file descriptor.
+const LEAST_SHARED_BYTES: usize = 4 << 20;
+
 fn failed(error: std::io::Error) -> Error {
-    Error::Failed(format!("no shared memory for the scene: {error}"))
+    Error::Failed(format!("no memory for the scene: {error}"))
 }
 
+/// Bytes that start on a page boundary.
 pub(crate) struct SharedBytesMut {
-    file: File,
+    file: Option<File>,
     map: MmapMut,
 }
 
 impl SharedBytesMut {
     pub fn zeroed(length: usize) -> Result<Self> {
+        if length < LEAST_SHARED_BYTES {
+            return Self::private(length);
+        }
         let file = memfd_create("raytrace-scene", MemfdFlags::CLOEXEC);
         let file = File::from(file.map_err(|error| failed(error.into()))?);
         file.set_len(length as u64).map_err(failed)?;
         // SAFETY: nobody else has the file yet.
         let map = unsafe { MmapMut::map_mut(&file) }.map_err(failed)?;
-        Ok(Self { file, map })
+        Ok(Self { file: Some(file), map })
     }
 
-    /// Faster than a copy into the map, which would take a fault for each page.
+    /// Zeros that stay in this process, however many they are.
+    pub fn private(length: usize) -> Result<Self> {
+        Ok(Self { file: None, map: MmapMut::map_anon(length).map_err(failed)? })
+    }
+
     pub fn write_at(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, start as u64).map_err(failed)
+        match &self.file {
+            // Faster than a copy into the map, which would take a fault for each page.
+            Some(file) => file.write_all_at(bytes, start as u64).map_err(failed)?,
+            None => self.map[start..][..bytes.len()].copy_from_slice(bytes),
+        }
+        Ok(())
     }
 
     pub fn finish(self) -> Result<SharedBytes> {
@@ -41,21 +57,26 @@ impl SharedBytesMut {
 }
 
 pub(crate) struct SharedBytes {
-    file: File,
+    file: Option<File>,
     map: Mmap,
 }
 
 impl SharedBytes {
-    /// By which a child process can [`open`](Self::open) them.
-    pub fn path(&self) -> PathBuf {
-        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into()
+    /// By which a child process can [`open`](Self::open) them. Nothing if they must be copied.
+    pub fn path(&self) -> Option<PathBuf> {
+        Some(format!("/proc/{}/fd/{}", std::process::id(), self.file.as_ref()?.as_raw_fd()).into())
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(failed)?;
         // SAFETY: the owner gave up its only writable map before it named the file.
-        let map = unsafe { Mmap::map(&file) }.map_err(failed)?;
-        Ok(Self { file, map })
+        Ok(Self { map: unsafe { Mmap::map(&file) }.map_err(failed)?, file: None })
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut copy = SharedBytesMut::private(bytes.len())?;
+        copy.copy_from_slice(bytes);
+        copy.finish()
     }
 }
 

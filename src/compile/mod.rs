@@ -1,105 +1,170 @@
-//! Turns a scene into the one run of bytes that the kernels read and that ranks pass around.
+//! Turns a scene into the segments that the kernels read and that ranks pass around.
 
+mod cache;
 mod check;
 mod environment;
-mod geometry;
 mod light_tree;
 mod lights;
 mod materials;
 mod memory;
+mod prototype;
+mod sections;
+mod segment;
 mod space;
+#[cfg(test)]
+mod tests;
 mod textures;
+mod tree;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use std::sync::Arc;
 
-use crate::bvh;
 use crate::error::Result;
-use crate::kernel::SceneView;
-use crate::layout::{self, SECTION_ALIGNMENT, SceneHeader, Section};
+use crate::kernel::HostScene;
+use crate::layout;
 use crate::scene::Scene;
-use geometry::Geometry;
+pub(crate) use cache::{IDLE_SEGMENT_BYTES, SegmentCache};
 use materials::Materials;
 pub(crate) use memory::{SharedBytes, SharedBytesMut};
+use prototype::Prototype;
+use sections::{
+    EnvironmentMapHeader, KINDS, MaterialsHeader, SectionWriter, SegmentKind, TexturesHeader,
+    TopHeader, TreeHeader,
+};
+pub(crate) use segment::{Manifest, Segment, SegmentId, SegmentRef};
 pub(crate) use space::Space;
+
+/// One `T` for each segment of a scene, in the order of its manifest.
+pub(crate) type PerSegment<T> = [T; KINDS.len()];
 
 /// A scene whose every index has been checked, so that the kernels may trust it.
 pub(crate) struct CompiledScene {
-    bytes: SharedBytes,
+    segments: PerSegment<Arc<Segment>>,
+    on_host: layout::Scene,
 }
 
 impl CompiledScene {
-    pub fn new(scene: &Scene) -> Result<Self> {
-        let space = Space::of(scene);
-        let materials = Materials::new(scene, &space);
-        let geometry = Geometry::new(scene, &space, &materials);
-        let bvh = bvh::build(&geometry);
-        let lights = lights::compile(scene, &space, &materials, &geometry, &bvh.triangle_ids);
-        let Materials { textures, .. } = &materials;
-        let sky = environment::compile(scene.environment.as_ref(), textures.records.len());
-        let features = geometry.features() | materials.features | lights.features | sky.features;
-        let (tree_chance, suns, environment) = lights.share_samples(&sky);
+    /// The scene's meshes make one prototype. It is dropped once its tree is built, since the tree
+    /// holds all that the kernels read of it.
+    pub fn new(mut scene: Scene) -> Result<Self> {
+        let space = Space::of(&scene);
+        let materials = Materials::new(&scene, &space);
+        let prototype = Prototype::new(&scene, &space, &materials)?;
+        let textures = materials.textures.write(&scene)?;
+        // The builder needs their memory, and freeing gigabytes takes a while.
+        let copied = (std::mem::take(&mut scene.meshes), std::mem::take(&mut scene.images));
+        rayon::spawn(move || drop(copied));
 
-        let mut layout = Layout::default();
-        layout.reserve::<SceneHeader>(1);
-        let slots = bvh.triangle_ids.len();
-        let slots_if = |feature: u32| if features & feature != 0 { slots } else { 0 };
-        let header = SceneHeader {
-            features,
+        let geometry = prototype.geometry();
+        let emitters = geometry.emitters();
+        let tree = tree::build(&geometry, &emitters)?.finish()?;
+        let tree =
+            Segment::new(SegmentId { kind: SegmentKind::Tree, hash: prototype.hash() }, tree)?;
+
+        let lights = lights::compile(&scene.lights, &space, &materials, &geometry, &emitters);
+        let sky = environment::compile(scene.environment.as_ref());
+        let (tree_chance, suns, environment) = lights.share_samples(&sky);
+        let mut top = SectionWriter::new();
+        let header = TopHeader {
+            light_nodes: top.copy(&lights.nodes),
+            emitter_bit_trails: top.copy(&lights.emitter_bit_trails),
+            lamps: top.copy(&lights.lamps),
+            suns: top.copy(&suns),
+            features: geometry.features() | materials.features | lights.features | sky.features,
             tree_chance,
             film_scale: film_scale(lights.brightest.max(sky.brightest)),
             unit_length: space.unit_length as f32,
             environment,
-            nodes: layout.copy(&bvh.nodes),
-            triangles: layout.reserve::<layout::Triangle>(slots),
-            normals: layout.reserve::<layout::TriangleNormals>(slots_if(layout::FEATURE_NORMALS)),
-            uvs: layout.reserve::<layout::TriangleUvs>(slots_if(layout::FEATURE_TEXTURES)),
-            colors: layout.reserve::<layout::TriangleColors>(slots_if(layout::FEATURE_COLORS)),
-            objects: layout.copy(&geometry.objects),
-            materials: layout.copy(&materials.records),
-            textures: layout
-                .reserve::<layout::Texture>(textures.records.len() + sky.map.iter().len()),
-            texels: layout.reserve::<[u32; 4]>(textures.texel_blocks + sky.texels.len()),
-            srgb_table: layout.copy(&textures.srgb_table),
-            albedo_tables: layout.copy(&materials.albedo_tables),
-            light_nodes: layout.copy(&lights.nodes),
-            emitters: layout.copy(&lights.emitters),
-            lamps: layout.copy(&lights.lamps),
-            suns: layout.copy(&suns),
-            environment_sums: layout.copy(&sky.sums),
         };
-
-        let mut bytes = layout.allocate()?;
-        bytes[..size_of::<SceneHeader>()].copy_from_slice(bytemuck::bytes_of(&header));
-        geometry.write(&bvh.triangle_ids, &lights.emitter_ids, &header, &mut bytes);
-        let map =
-            sky.map.map(|map| layout::Texture { offset: textures.texel_blocks as u32, ..map });
-        let records: Vec<_> = textures.records.iter().copied().chain(map).collect();
-        section_mut(&mut bytes, header.textures).copy_from_slice(&records);
-        let (images, map) =
-            section_mut(&mut bytes, header.texels).split_at_mut(textures.texel_blocks);
-        textures.write(scene, images);
-        map.copy_from_slice(cast_slice(&sky.texels));
-        Self::from_bytes(bytes.finish()?)
+        rayon::spawn(move || drop(prototype));
+        let segments = [
+            tree,
+            Segment::named_by_content(SegmentKind::Textures, textures)?,
+            Segment::named_by_content(SegmentKind::Materials, materials.write()?)?,
+            Segment::named_by_content(SegmentKind::EnvironmentMap, sky.write()?)?,
+            Segment::named_by_content(SegmentKind::Top, top.allocate(&header)?)?,
+        ];
+        Self::from_segments(segments.map(Arc::new))
     }
 
-    /// Takes over what [`Self::bytes`] gave another process.
-    pub fn from_bytes(bytes: SharedBytes) -> Result<Self> {
-        check::check(&bytes)?;
-        Ok(Self { bytes })
+    pub fn from_segments(segments: PerSegment<Arc<Segment>>) -> Result<Self> {
+        check::require(segments.each_ref().map(|segment| segment.id().kind) == KINDS, "manifest")
+            .and_then(|()| {
+                let [tree, textures, materials, map, top] = &segments;
+                check::links(
+                    tree.header(),
+                    textures.header(),
+                    materials.header(),
+                    map.header(),
+                    top.header(),
+                )
+            })
+            .map_err(check::damaged)?;
+        let mut scene = Self { segments, on_host: layout::Scene::default() };
+        let address = |segment: &Arc<Segment>| segment.bytes().as_ptr().expose_provenance() as u64;
+        scene.on_host = scene.at(scene.segments.each_ref().map(address));
+        Ok(scene)
     }
 
-    pub fn bytes(&self) -> &SharedBytes {
-        &self.bytes
+    pub fn segments(&self) -> &PerSegment<Arc<Segment>> {
+        &self.segments
     }
 
-    pub fn header(&self) -> &SceneHeader {
-        bytemuck::from_bytes(&self.bytes[..size_of::<SceneHeader>()])
+    pub fn manifest(&self) -> Manifest {
+        self.segments.each_ref().map(|segment| segment.reference())
     }
 
-    /// For the CPU's kernels.
-    pub fn view(&self) -> SceneView<'_> {
-        // SAFETY: the bytes were checked, and the view borrows them.
-        unsafe { SceneView::new(self.bytes.as_ptr().expose_provenance() as u64, *self.header()) }
+    /// Of all its segments.
+    pub fn byte_count(&self) -> u64 {
+        self.manifest().iter().map(|segment| segment.bytes).sum()
+    }
+
+    /// Its constants, with the addresses of its arrays in host memory.
+    pub fn layout(&self) -> &layout::Scene {
+        &self.on_host
+    }
+
+    pub fn on_host(&self) -> HostScene<'_> {
+        // SAFETY: the segments were checked, and the result borrows them.
+        unsafe { HostScene::new(&self.on_host) }
+    }
+
+    /// The scene for a processor that has copies of its segments at these addresses.
+    pub fn at(&self, addresses: PerSegment<u64>) -> layout::Scene {
+        let [tree_at, textures_at, materials_at, map_at, top_at] = addresses;
+        let [tree, textures, materials, map, top] = &self.segments;
+        let (tree, textures): (&TreeHeader, &TexturesHeader) = (tree.header(), textures.header());
+        let (materials, map): (&MaterialsHeader, &EnvironmentMapHeader) =
+            (materials.header(), map.header());
+        let top: &TopHeader = top.header();
+        layout::Scene {
+            nodes: tree.nodes.at(tree_at),
+            triangles: tree.triangles.at(tree_at),
+            normals: tree.normals.at(tree_at),
+            uvs: tree.uvs.at(tree_at),
+            colors: tree.colors.at(tree_at),
+            objects: tree.objects.at(tree_at),
+            emitter_triangles: tree.emitter_triangles.at(tree_at),
+            texels: textures.texels.at(textures_at),
+            srgb_table: textures.srgb_table.at(textures_at),
+            materials: materials.materials.at(materials_at),
+            textures: materials.textures.at(materials_at),
+            albedo_tables: materials.albedo_tables.at(materials_at),
+            environment_map: map.map.at(map_at),
+            environment_texels: map.texels.at(map_at),
+            environment_cdfs: map.cdfs.at(map_at),
+            light_nodes: top.light_nodes.at(top_at),
+            emitter_bit_trails: top.emitter_bit_trails.at(top_at),
+            lamps: top.lamps.at(top_at),
+            suns: top.suns.at(top_at),
+            triangle_count: tree.triangles.count(),
+            object_count: tree.objects.count(),
+            sun_count: top.suns.count(),
+            features: top.features,
+            tree_chance: top.tree_chance,
+            film_scale: top.film_scale,
+            unit_length: top.unit_length,
+            environment: top.environment,
+        }
     }
 }
 
@@ -107,49 +172,4 @@ impl CompiledScene {
 fn film_scale(brightest: f32) -> f32 {
     let exponent = layout::CONTRIBUTION_BITS as i32 - 8 - libm::frexpf(brightest).1;
     libm::scalbnf(1.0, exponent.clamp(-120, 120))
-}
-
-fn start_of(section: Section) -> usize {
-    section.start as usize * SECTION_ALIGNMENT as usize
-}
-
-fn section<T: Pod>(bytes: &[u8], section: Section) -> Option<&[T]> {
-    bytes.get(start_of(section)..)?.get(..section.count as usize * size_of::<T>()).map(cast_slice)
-}
-
-fn section_mut<T: Pod>(bytes: &mut [u8], section: Section) -> &mut [T] {
-    cast_slice_mut(&mut bytes[start_of(section)..][..section.count as usize * size_of::<T>()])
-}
-
-/// Places sections one after the other.
-#[derive(Default)]
-struct Layout<'a> {
-    end: usize,
-    copies: Vec<(Section, &'a [u8])>,
-}
-
-impl<'a> Layout<'a> {
-    fn reserve<T>(&mut self, count: usize) -> Section {
-        let start = self.end.div_ceil(SECTION_ALIGNMENT as usize);
-        self.end = start * SECTION_ALIGNMENT as usize + count * size_of::<T>();
-        Section { start: start as u32, count: count as u32 }
-    }
-
-    fn copy<T: Pod>(&mut self, items: &'a [T]) -> Section {
-        let section = self.reserve::<T>(items.len());
-        self.copies.push((section, cast_slice(items)));
-        section
-    }
-
-    fn allocate(self) -> Result<SharedBytesMut> {
-        use rayon::prelude::*;
-        const CHUNK: usize = 1 << 20;
-        let mut bytes =
-            SharedBytesMut::zeroed(self.end.next_multiple_of(SECTION_ALIGNMENT as usize))?;
-        for (section, source) in self.copies {
-            let target = bytes[start_of(section)..][..source.len()].par_chunks_mut(CHUNK);
-            target.zip(source.par_chunks(CHUNK)).for_each(|(to, from)| to.copy_from_slice(from));
-        }
-        Ok(bytes)
-    }
 }

@@ -5,6 +5,9 @@ use image::{ColorType, DynamicImage};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::memory::SharedBytesMut;
+use super::sections::{SectionWriter, TexturesHeader};
+use crate::error::Result;
 use crate::layout::{self, TEXELS_FLOATS, TEXELS_LINEAR_BYTES, TEXELS_SRGB_BYTES};
 use crate::scene::color::srgb_to_linear;
 use crate::scene::{Scene, Slot, Texture, Wrap};
@@ -17,20 +20,13 @@ enum Storage {
     DecodedFloats,
 }
 
+#[derive(Default)]
 pub(super) struct Textures {
     pub records: Vec<layout::Texture>,
     /// How many runs of 16 bytes the texels take.
     pub texel_blocks: usize,
-    pub srgb_table: Vec<f32>,
     /// The first block of each stored image.
     offsets: IndexMap<(u32, Storage), usize>,
-}
-
-impl Default for Textures {
-    fn default() -> Self {
-        let srgb_table = (0..=255u8).map(|byte| srgb_to_linear(f32::from(byte) / 255.0)).collect();
-        Self { records: Vec::new(), texel_blocks: 0, srgb_table, offsets: IndexMap::new() }
-    }
 }
 
 fn blocks_of(image: &DynamicImage, storage: Storage) -> usize {
@@ -77,7 +73,20 @@ impl Textures {
         self.records.len() as u32 - 1
     }
 
-    pub fn write(&self, scene: &Scene, mut blocks: &mut [[u32; 4]]) {
+    /// The segment of their texels.
+    pub fn write(&self, scene: &Scene) -> Result<SharedBytesMut> {
+        let srgb_table = Vec::from_iter((0..=255u8).map(|v| srgb_to_linear(f32::from(v) / 255.0)));
+        let mut writer = SectionWriter::new();
+        let header = TexturesHeader {
+            texels: writer.reserve(self.texel_blocks),
+            srgb_table: writer.copy(&srgb_table),
+        };
+        let mut bytes = writer.allocate(&header)?;
+        self.write_texels(scene, header.texels.get_mut(&mut bytes));
+        Ok(bytes)
+    }
+
+    fn write_texels(&self, scene: &Scene, mut blocks: &mut [[u32; 4]]) {
         let mut jobs = Vec::new();
         for &(image, storage) in self.offsets.keys() {
             let image = &scene.images[image as usize];
@@ -99,7 +108,7 @@ impl Textures {
     }
 }
 
-/// Floating-point images hold the odd negative, infinite or undefined value.
+/// Floating-point images may hold a negative, infinite or undefined value.
 pub(super) fn radiance(value: f32) -> f32 {
     if value.is_finite() { value.max(0.0) } else { 0.0 }
 }

@@ -1,13 +1,33 @@
 //! Renders on the processor's cores.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::{DeviceSpec, Pulse};
+use super::{Device, DeviceSpec, Monitor, Stream};
 use crate::compile::CompiledScene;
-use crate::kernel::{Kernels, RayCounts};
-use crate::protocol::{Batch, BatchResult};
+use crate::kernel;
+use crate::layout::RayCounts;
+use crate::protocol::{Batch, BatchResult, Failure};
+
+pub(super) struct Cpu(pub Arc<ThreadPool>);
+
+impl Device for Cpu {
+    type Scene = CompiledScene;
+
+    fn load(&mut self, scene: CompiledScene) -> Result<CompiledScene, Failure> {
+        Ok(scene)
+    }
+
+    fn streams(&mut self) -> Result<Vec<Stream<CompiledScene>>, Failure> {
+        let pool = self.0.clone();
+        Ok(vec![Box::new(move |scene, batch, monitor| {
+            Ok(pool.install(|| render(scene, batch, monitor)))
+        })])
+    }
+}
 
 pub(super) fn name() -> String {
     let about = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -15,7 +35,7 @@ pub(super) fn name() -> String {
     name.map(|name| name.1.trim()).filter(|&name| name != "unknown").unwrap_or("CPU").into()
 }
 
-pub(super) fn threads(spec: &DeviceSpec) -> Result<ThreadPool, ThreadPoolBuildError> {
+pub(super) fn thread_pool(spec: &DeviceSpec) -> Result<ThreadPool, ThreadPoolBuildError> {
     let mut processors = CpuSet::new();
     spec.processors.iter().for_each(|&processor| processors.set(processor));
     let pool = ThreadPoolBuilder::new().num_threads(spec.threads as usize);
@@ -30,26 +50,25 @@ pub(crate) fn render_pixel(
     sums: &mut [u64],
 ) -> RayCounts {
     let (task, index) = batch.locate(pixel);
-    Kernels::get().render_pixel(&scene.view(), &batch.sampling, task, index, sums)
+    kernel::render_pixel(scene.on_host(), &batch.sampling, task, index, sums)
 }
 
 /// On the threads of the current rayon pool.
-pub(super) fn render(scene: &CompiledScene, batch: &Batch, pulse: &Pulse) -> BatchResult {
+pub(super) fn render(scene: &CompiledScene, batch: &Batch, monitor: &Monitor) -> BatchResult {
     let mut sums = vec![BatchResult::MARK; batch.sum_count()];
     let pixels = sums.par_chunks_mut(batch.sampling.channels as usize).enumerate().with_max_len(32);
-    let tallies: Vec<RayCounts> = pixels
-        .map(|(pixel, sums)| {
-            pulse.beat();
-            render_pixel(scene, batch, pixel as u32, sums)
-        })
-        .collect();
+    let render = |(pixel, sums)| match monitor.step() {
+        true => render_pixel(scene, batch, pixel as u32, sums),
+        false => RayCounts::default(),
+    };
+    let counts: Vec<RayCounts> = pixels.map(render).collect();
     let task_rays = match batch.counts_rays {
-        true => batch.by_task(&Vec::from_iter(tallies.iter().map(|counts| counts.rays))),
+        true => batch.by_task(&Vec::from_iter(counts.iter().map(|pixel| pixel.rays))),
         false => Vec::new(),
     };
     BatchResult {
         sums,
-        counts: tallies.into_iter().fold(RayCounts::default(), |a, b| a + b),
+        counts: counts.into_iter().fold(RayCounts::default(), |a, b| a + b),
         task_rays,
     }
 }

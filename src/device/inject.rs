@@ -1,11 +1,11 @@
-//! Faults that a device process acts out, so that users and tests can rehearse them.
+//! Faults injected inside a device process, so that users and tests can rehearse them.
 
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceSpec, Pulse};
+use super::{DeviceSpec, Monitor};
 use crate::protocol::{BatchResult, Cause, Failure, Remedy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,15 +63,15 @@ fn hang() -> ! {
 }
 
 impl DeviceSpec {
-    fn suffers(&self, fault: Fault) -> bool {
+    fn is_struck_by(&self, fault: Fault) -> bool {
         self.faults.iter().any(|&(kind, chance)| kind == fault && fastrand::f64() < chance)
     }
 
-    pub(super) fn upset_start(&self) -> Result<(), Failure> {
-        if self.suffers(Fault::InitHang) {
+    pub(super) fn inject_at_start(&self) -> Result<(), Failure> {
+        if self.is_struck_by(Fault::InitHang) {
             hang();
         }
-        if self.suffers(Fault::InitFail) {
+        if self.is_struck_by(Fault::InitFail) {
             return Err(Failure::new(
                 Cause::Error,
                 Remedy::Retry,
@@ -82,25 +82,31 @@ impl DeviceSpec {
     }
 
     /// Spoils a lease whose rendering began at `start`.
-    pub(super) fn upset_lease(&self, block: &mut BatchResult, start: Instant, pulse: &Pulse) {
-        if self.suffers(Fault::Crash) {
+    pub(super) fn inject_into_lease(
+        &self,
+        result: &mut BatchResult,
+        start: Instant,
+        monitor: &Monitor,
+    ) {
+        if self.is_struck_by(Fault::Crash) {
             // An abort could leave a core file as large as the scene.
             _ = signal_hook::low_level::raise(signal_hook::consts::SIGKILL);
         }
-        if self.suffers(Fault::Hang) {
+        if self.is_struck_by(Fault::Hang) {
             hang();
         }
-        if self.suffers(Fault::Zeros) {
-            block.sums.fill(0);
+        if self.is_struck_by(Fault::Zeros) {
+            result.sums.fill(0);
         }
-        if self.suffers(Fault::Wrong) {
-            block.sums.iter_mut().for_each(|sum| *sum ^= 1);
+        if self.is_struck_by(Fault::Wrong) {
+            result.sums.iter_mut().for_each(|sum| *sum ^= 1);
         }
-        if self.suffers(Fault::Slow) {
+        if self.is_struck_by(Fault::Slow) {
             let end = start + start.elapsed() * 10;
-            while let Some(left) = end.checked_duration_since(Instant::now()) {
+            while let Some(left) = end.checked_duration_since(Instant::now())
+                && monitor.step()
+            {
                 std::thread::sleep(left.min(Duration::from_millis(100)));
-                pulse.beat();
             }
         }
     }

@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, LeaseId, Message};
-pub(crate) use cuda::has_usable_gpu;
+use crate::compile::{CompiledScene, Manifest, SegmentRef};
+use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, JobId, LeaseId, Message};
+pub(crate) use cuda::{GPU_STREAMS, has_usable_gpu};
 pub(crate) use inject::{Fault, Injection};
 pub(crate) use process::{DEVICE_ARGUMENT, DeviceProcess};
 pub(crate) use serve::serve_parent;
@@ -45,14 +46,26 @@ pub(crate) struct DeviceSpec {
     pub faults: Vec<(Fault, f64)>,
 }
 
+/// Lease numbers begin anew in each job.
+pub(crate) type LeaseKey = (JobId, LeaseId);
+
 /// From a worker to its device process.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Open(DeviceSpec),
-    /// The path of a compiled scene's bytes.
-    Load(PathBuf),
-    /// Without a lease, this is the probe.
-    Render(Option<LeaseId>, Batch),
+    /// Part of the next scene to be loaded: in the shared memory at `path`, or else in `words`.
+    Segment {
+        segment: SegmentRef,
+        path: Option<PathBuf>,
+        #[serde(skip)]
+        words: Vec<u64>,
+    },
+    /// Later batches are of this scene. Each segment has just been sent, or is in the last scene.
+    Load(Manifest),
+    /// Without a lease, this is a probe.
+    Render(Option<LeaseKey>, Batch),
+    /// Abandons the leases sent so far.
+    Cancel,
 }
 
 /// From a device process to its worker.
@@ -67,44 +80,57 @@ pub(crate) enum Reply {
     /// Rendering has got further since the last reply.
     Progress,
     Rendered {
-        lease: Option<LeaseId>,
+        lease: Option<LeaseKey>,
         seconds: f64,
-        block: BatchResult,
+        result: BatchResult,
     },
+    Abandoned(LeaseKey),
     Failed(Failure),
 }
 
 impl Message for Request {
     fn payload(&mut self) -> Option<&mut Vec<u64>> {
-        None
+        if let Self::Segment { words, .. } = self { Some(words) } else { None }
     }
 }
 
 impl Message for Reply {
     fn payload(&mut self) -> Option<&mut Vec<u64>> {
-        if let Self::Rendered { block, .. } = self { Some(&mut block.sums) } else { None }
+        if let Self::Rendered { result, .. } = self { Some(&mut result.sums) } else { None }
     }
 }
 
-/// Beats at each step of work, which tells a slow device from one that hangs.
-#[derive(Default)]
-pub(crate) struct Pulse(AtomicBool);
+/// A batch's link to the rest of the device process while it is rendered.
+struct Monitor<'a> {
+    /// Cleared whenever the worker is told, which is how it tells a slow device from a hung one.
+    has_progressed: &'a AtomicBool,
+    is_cancelled: &'a AtomicBool,
+}
 
-impl Pulse {
-    fn beat(&self) {
-        // Read first, so that threads do not fight over the cache line.
-        if !self.0.load(Ordering::Relaxed) {
-            self.0.store(true, Ordering::Relaxed);
+impl Monitor<'_> {
+    /// Called before each step of work. Returns whether the batch is still wanted.
+    fn step(&self) -> bool {
+        // Read first, so that threads do not contend for the cache line.
+        if !self.has_progressed.load(Ordering::Relaxed) {
+            self.has_progressed.store(true, Ordering::Relaxed);
         }
-    }
-
-    fn has_beaten(&self) -> bool {
-        self.0.swap(false, Ordering::Relaxed)
+        !self.is_cancelled.load(Ordering::Relaxed)
     }
 }
 
-/// Renders one batch at a time. A device has one or several.
-type Lane<'a> = Box<dyn FnMut(&Batch, &Pulse) -> Result<BatchResult, Failure> + Send + 'a>;
+/// Renders one batch at a time, of a scene `S`. The result of a cancelled batch is incomplete.
+type Stream<S> = Box<dyn FnMut(&S, &Batch, &Monitor) -> Result<BatchResult, Failure> + Send>;
+
+/// A GPU, or CPU cores.
+trait Device {
+    /// A scene as the device holds it.
+    type Scene: Send + Sync;
+
+    fn load(&mut self, scene: CompiledScene) -> Result<Self::Scene, Failure>;
+
+    /// Called once, after the first scene is loaded. The device outlives them.
+    fn streams(&mut self) -> Result<Vec<Stream<Self::Scene>>, Failure>;
+}
 
 /// A whole picture in one go, without a scheduler, and what its paths counted.
 #[cfg(test)]
@@ -112,18 +138,19 @@ pub(crate) fn render_on_cpu(
     scene: &crate::scene::Scene,
     camera: &crate::scene::Camera,
     settings: &crate::settings::ImageSettings,
-) -> (crate::film::Picture, crate::kernel::RayCounts) {
-    use crate::compile::{CompiledScene, Space};
-    let compiled = CompiledScene::new(scene).unwrap();
+) -> (crate::film::Picture, crate::layout::RayCounts) {
+    use crate::compile::Space;
+    let compiled = CompiledScene::new(scene.clone()).unwrap();
     let mut batch = Batch::new(settings.sampling());
     batch.push(Space::of(scene).view(camera, settings.size), settings.area(), 0..settings.spp);
-    let mut block = cpu::render(&compiled, &batch, &Pulse::default());
-    assert!(block.unmark());
+    let [has_progressed, is_cancelled] = &[false; 2].map(AtomicBool::new);
+    let mut result = cpu::render(&compiled, &batch, &Monitor { has_progressed, is_cancelled });
+    assert!(result.unmark());
     let grid = crate::tile::Grid { area: settings.area(), side: crate::settings::MAX_SIDE };
     let mut sums = crate::film::FrameSums::new(grid, settings);
-    sums.add(0, block.sums.into());
+    sums.add(0, result.sums.into());
     let resolve =
-        |strip| sums.strip(strip, |_| settings.spp).resolve(settings, compiled.header().film_scale);
+        |strip| sums.strip(strip, |_| settings.spp).resolve(settings, compiled.layout().film_scale);
     let strips = (0..grid.strip_count()).map(|strip| crate::film::Strip::new(resolve(strip), None));
-    (crate::film::ResolvedFrame(Vec::from_iter(strips).iter().collect()).picture(), block.counts)
+    (crate::film::ResolvedFrame(Vec::from_iter(strips).iter().collect()).picture(), result.counts)
 }

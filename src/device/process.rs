@@ -8,12 +8,14 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::{Reply, Request, serve};
+use crate::compile::{CompiledScene, Segment};
 use crate::protocol::{self, Cause, Failure, Remedy};
 
 /// The one argument that makes `raytrace` a device process.
@@ -64,7 +66,20 @@ impl DeviceProcess {
         _ = self.requests.send(request);
     }
 
-    /// What to make of an error among the replies.
+    /// Replaces the scene `before`, whose segments are not sent again. `scene` must live until a
+    /// later batch has been rendered, since the process maps its memory by a file descriptor.
+    pub fn load(&self, scene: &CompiledScene, before: Option<&CompiledScene>) {
+        let held = Vec::from_iter(before.iter().flat_map(|before| before.manifest()));
+        let is_new = |segment: &&Arc<Segment>| !held.iter().any(|held| held.id == segment.id());
+        for segment in scene.segments().iter().filter(is_new) {
+            let path = segment.bytes().path();
+            let words = if path.is_some() { &[] } else { bytemuck::cast_slice(segment.bytes()) };
+            self.send(Request::Segment { segment: segment.reference(), path, words: words.into() });
+        }
+        self.send(Request::Load(scene.manifest()));
+    }
+
+    /// The failure that an error among the replies stands for.
     pub fn explain(&mut self, error: &io::Error) -> Failure {
         if error.kind() == io::ErrorKind::InvalidData {
             return Failure::new(

@@ -1,17 +1,20 @@
-//! The inside of a device process: it opens a device, loads the scene and renders what it is sent.
+//! The inside of a device process: it opens a device, loads scenes and renders what it is sent.
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
+use rayon::ThreadPool;
 
+use super::cpu::{self, Cpu};
 use super::cuda::{self, Gpu};
-use super::{Backend, DeviceSpec, Lane, Pulse, Reply, Request, cpu};
-use crate::compile::{CompiledScene, SharedBytes};
-use crate::protocol::{self, Cause, DeviceInfo, Failure, Remedy};
+use super::{Backend, Device, DeviceSpec, LeaseKey, Monitor, Reply, Request, Stream};
+use crate::compile::{CompiledScene, Segment, SegmentCache, SharedBytes};
+use crate::protocol::{self, Batch, Cause, DeviceInfo, Failure, Remedy};
 
 /// The whole life of a device process, whose standard input is a socket to its worker.
 pub(crate) fn serve_parent() -> ! {
@@ -43,7 +46,7 @@ pub(crate) fn serve_parent() -> ! {
 /// Serves requests until the socket closes. `on_close` is called then, whatever the device is doing.
 pub(super) fn serve(socket: &UnixStream, on_close: impl FnOnce() + Send) {
     let ((to_device, requests), (replies, outbox)) = (unbounded(), unbounded());
-    let pulse = Pulse::default();
+    let has_progressed = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(move || {
             while protocol::receive::<Request>(socket)
@@ -55,7 +58,9 @@ pub(super) fn serve(socket: &UnixStream, on_close: impl FnOnce() + Send) {
             loop {
                 _ = match outbox.recv_timeout(Duration::from_millis(200)) {
                     Ok(reply) => protocol::send(socket, reply),
-                    Err(RecvTimeoutError::Timeout) if pulse.has_beaten() => {
+                    Err(RecvTimeoutError::Timeout)
+                        if has_progressed.swap(false, Ordering::Relaxed) =>
+                    {
                         protocol::send(socket, Reply::Progress)
                     }
                     Err(RecvTimeoutError::Timeout) => continue,
@@ -63,11 +68,11 @@ pub(super) fn serve(socket: &UnixStream, on_close: impl FnOnce() + Send) {
                 };
             }
         });
-        let server = Server { requests, replies, pulse: &pulse };
+        let server = Server { requests, replies, has_progressed: &has_progressed };
         if let Err(failure) = server.run() {
             server.reply(Reply::Failed(failure));
         }
-        // The worker hangs up once it has read why.
+        // The worker closes the socket once it has read the failure.
         server.requests.iter().for_each(drop);
     });
 }
@@ -75,11 +80,15 @@ pub(super) fn serve(socket: &UnixStream, on_close: impl FnOnce() + Send) {
 struct Server<'a> {
     requests: Receiver<Request>,
     replies: Sender<Reply>,
-    pulse: &'a Pulse,
+    has_progressed: &'a AtomicBool,
 }
 
-fn hopeless(error: impl ToString) -> Failure {
-    Failure::new(Cause::Error, Remedy::None, error.to_string())
+/// A batch that waits for a stream.
+struct Work<S> {
+    lease: Option<LeaseKey>,
+    batch: Batch,
+    scene: Arc<S>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Server<'_> {
@@ -89,60 +98,105 @@ impl Server<'_> {
 
     fn run(&self) -> Result<(), Failure> {
         let Ok(Request::Open(spec)) = self.requests.recv() else { return Ok(()) };
-        spec.upset_start()?;
-        let no_driver =
-            (spec.backend == Backend::Auto).then(cuda::find_driver).and_then(Result::err);
-        let gpu = match spec.backend {
-            Backend::Cuda | Backend::Auto if no_driver.is_none() => {
-                let gpus = cuda::start_driver(spec.gpu)?;
-                self.reply(Reply::Found { gpus, chosen: spec.gpu % gpus });
-                Some(Gpu::open(spec.gpu % gpus, gpus, spec.names_nvrtc)?)
-            }
-            _ => None,
-        };
-        self.reply(Reply::Opened(gpu.as_ref().map(|gpu| gpu.info.clone()).unwrap_or_else(|| {
-            let fallback = no_driver.map(|_| "no CUDA driver was found".into());
-            DeviceInfo { name: cpu::name(), threads: spec.threads, gpu: None, fallback }
-        })));
-
-        let Ok(Request::Load(path)) = self.requests.recv() else { return Ok(()) };
-        let pool = cpu::threads(&spec).map_err(hopeless)?;
-        let scene = pool
-            .install(|| CompiledScene::from_bytes(SharedBytes::open(&path)?))
-            .map_err(hopeless)?;
-        let loaded = gpu.as_ref().map(|gpu| gpu.load(&scene)).transpose()?;
-        let lanes = match &loaded {
-            Some(loaded) => loaded.lanes()?,
-            None => vec![Box::new(|batch: &_, pulse: &_| {
-                Ok(pool.install(|| cpu::render(&scene, batch, pulse)))
-            }) as Lane],
-        };
-        let clock = Mutex::new(SharedClock { at: Instant::now(), users: 0, seconds: 0.0 });
-        thread::scope(|scope| {
-            for lane in lanes {
-                scope.spawn(|| self.work(lane, &spec, &clock));
-            }
-        });
-        Ok(())
+        spec.inject_at_start()?;
+        let has_no_driver = spec.backend == Backend::Auto && cuda::find_driver().is_err();
+        let pool = || cpu::thread_pool(&spec).map(Arc::new).map_err(Failure::permanent);
+        if spec.backend == Backend::Cpu || has_no_driver {
+            let fallback = has_no_driver.then(|| "no CUDA driver was found".into());
+            let info = DeviceInfo { name: cpu::name(), threads: spec.threads, gpu: None, fallback };
+            self.reply(Reply::Opened(info));
+            let pool = pool()?;
+            return self.dispatch(&mut Cpu(pool.clone()), &spec, &pool);
+        }
+        let gpus = cuda::start_driver(spec.gpu)?;
+        self.reply(Reply::Found { gpus, chosen: spec.gpu % gpus });
+        let mut gpu = Gpu::open(spec.gpu % gpus, gpus, spec.names_nvrtc)?;
+        self.reply(Reply::Opened(gpu.info.clone()));
+        self.dispatch(&mut gpu, &spec, &*pool()?)
     }
 
-    fn work(&self, mut lane: Lane, spec: &DeviceSpec, clock: &Mutex<SharedClock>) {
-        let read = |change| clock.lock().expect("a panic ends the process").read(change);
-        while let Ok(Request::Render(lease, batch)) = self.requests.recv() {
+    /// Loads scenes on this thread, while a thread for each stream renders. `pool` checks segments.
+    fn dispatch<D: Device>(
+        &self,
+        device: &mut D,
+        spec: &DeviceSpec,
+        pool: &ThreadPool,
+    ) -> Result<(), Failure> {
+        let clock = &Mutex::new(SharedClock { at: Instant::now(), users: 0, seconds: 0.0 });
+        thread::scope(|scope| {
+            let (queue, work) = unbounded();
+            let (mut segments, mut scene) = (SegmentCache::default(), None);
+            let mut is_cancelled = Arc::<AtomicBool>::default();
+            for request in &self.requests {
+                match request {
+                    Request::Open(_) => unreachable!("a process opens one device"),
+                    Request::Segment { segment, path, words } => {
+                        let bytes = match path {
+                            Some(path) => SharedBytes::open(&path),
+                            None => SharedBytes::copy_of(bytemuck::cast_slice(&words)),
+                        };
+                        let checked = pool.install(|| Segment::new(segment.id, bytes?));
+                        segments.insert(segment, Arc::new(checked.map_err(Failure::permanent)?));
+                    }
+                    Request::Load(manifest) => {
+                        segments.switch_to(&manifest, 0);
+                        let parts = manifest.map(|part| segments.get(part.id).cloned());
+                        let parts = parts.map(|part| part.expect("every segment was sent"));
+                        let next =
+                            CompiledScene::from_segments(parts).map_err(Failure::permanent)?;
+                        // The last scene's memory may be needed for this one.
+                        let is_first = scene.take().is_none();
+                        scene = Some(Arc::new(device.load(next)?));
+                        for stream in if is_first { device.streams()? } else { Vec::new() } {
+                            let work = work.clone();
+                            scope.spawn(move || self.render(stream, &work, spec, clock));
+                        }
+                    }
+                    Request::Render(lease, batch) => {
+                        let scene = scene.clone().expect("a scene comes before its batches");
+                        let is_cancelled = lease.map(|_| is_cancelled.clone()).unwrap_or_default();
+                        _ = queue.send(Work { lease, batch, scene, is_cancelled });
+                    }
+                    Request::Cancel => {
+                        std::mem::take(&mut is_cancelled).store(true, Ordering::Relaxed)
+                    }
+                }
+            }
+            // Only a device on a thread gets here. It must not go on using the caller's machine.
+            is_cancelled.store(true, Ordering::Relaxed);
+            Ok(())
+        })
+    }
+
+    fn render<S>(
+        &self,
+        mut stream: Stream<S>,
+        queue: &Receiver<Work<S>>,
+        spec: &DeviceSpec,
+        clock: &Mutex<SharedClock>,
+    ) {
+        let read = |change| clock.lock().expect("nothing panics with the lock").read(change);
+        for Work { lease, batch, scene, is_cancelled } in queue {
+            let monitor =
+                Monitor { has_progressed: self.has_progressed, is_cancelled: &is_cancelled };
             let (start, seconds_before) = (Instant::now(), read(1));
-            let mut block = match lane(&batch, self.pulse) {
-                Ok(block) => block,
+            let mut result = match stream(&scene, &batch, &monitor) {
+                Ok(result) => result,
                 Err(failure) => return self.reply(Reply::Failed(failure)),
             };
             if lease.is_some() {
-                spec.upset_lease(&mut block, start, self.pulse);
+                spec.inject_into_lease(&mut result, start, &monitor);
             }
-            self.reply(Reply::Rendered { lease, seconds: read(-1) - seconds_before, block });
+            let seconds = read(-1) - seconds_before;
+            self.reply(match lease {
+                Some(lease) if is_cancelled.load(Ordering::Relaxed) => Reply::Abandoned(lease),
+                _ => Reply::Rendered { lease, seconds, result },
+            });
         }
     }
 }
 
-/// Divides time among the lanes that work in it, so that leases' times add up to the device's.
+/// Divides time among the streams that work in it, so that leases' times add up to the device's.
 struct SharedClock {
     at: Instant,
     users: i32,

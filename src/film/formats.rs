@@ -8,9 +8,9 @@ use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
 use super::png::PngBand;
+use super::strips::STRIP_ROWS;
 use super::{ExrPrecision, FilmSettings, Picture, PngDepth};
 use crate::error::{Error, Result};
-use crate::tile::STRIP_ROWS;
 
 const JPEG_QUALITY: u8 = 95;
 

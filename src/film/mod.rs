@@ -8,6 +8,7 @@ mod picture;
 mod png;
 mod resolved;
 mod settings;
+mod strips;
 mod sums;
 mod tone;
 
@@ -15,6 +16,8 @@ pub(crate) use outputs::{Outputs, frame_path};
 pub(crate) use partial_png::PartialPng;
 pub(crate) use picture::Picture;
 pub(crate) use resolved::{ResolvedFrame, Strip};
-pub(crate) use settings::{Background, ExrPrecision, FilmSettings, PngDepth};
+pub(crate) use settings::FilmSettings;
+pub use settings::{Background, ExrPrecision, PngDepth};
+pub(crate) use strips::StripCounter;
 pub(crate) use sums::{FrameSums, StripSums, TileSums};
-pub(crate) use tone::ToneMap;
+pub use tone::ToneMap;

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::formats::{self, Format};
 use super::{FilmSettings, PartialPng, Picture, ResolvedFrame, Strip, denoise};
-use crate::atomic_file::is_stream;
-use crate::atomic_file::{check_writable, write_atomically};
+use crate::atomic_file::{check_writable, is_stream, write_atomically};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -50,7 +49,7 @@ impl Outputs {
     }
 
     /// Begins a frame's files for strips like `first`. Nothing if they must be written in one go.
-    pub fn spool(&self, frame: u32, size: [u32; 2], first: &Strip) -> Option<PartialPng> {
+    pub fn begin_png(&self, frame: u32, size: [u32; 2], first: &Strip) -> Option<PartialPng> {
         let paths = Vec::from_iter(self.paths.iter().map(|path| frame_path(path, frame)));
         if paths.iter().any(|path| is_stream(path)) {
             return None;
@@ -59,12 +58,13 @@ impl Outputs {
     }
 
     /// As [`Self::write`], for strips that are PNG bands if [`Self::is_png_in_strips`].
-    pub fn write_resolved(&self, print: &ResolvedFrame, frame: u32) -> Result<()> {
+    pub fn write_resolved(&self, resolved: &ResolvedFrame, frame: u32) -> Result<()> {
         if !self.is_png_in_strips() {
-            return self.write(&print.picture(), frame);
+            return self.write(&resolved.picture(), frame);
         }
-        let write =
-            |path: &PathBuf| write_atomically(&frame_path(path, frame), |out| print.write_png(out));
+        let write = |path: &PathBuf| {
+            write_atomically(&frame_path(path, frame), |out| resolved.write_png(out))
+        };
         self.paths.iter().map(write).fold(Ok(()), Result::and)
     }
 

@@ -56,7 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spooled_files_have_the_bytes_of_one_write_and_appear_only_when_whole() {
+    fn files_written_in_parts_have_the_bytes_of_one_write_and_appear_only_when_whole() {
         let folder = tempfile::tempdir().unwrap();
         let paths = ["a#.png", "b#.png"].map(|name| folder.path().join(name)).into();
         let outputs = Outputs { paths, ..Default::default() };
@@ -70,9 +70,9 @@ mod tests {
         let read = |name| fs::read(folder.path().join(name)).unwrap();
         fs::write(folder.path().join("a1.png"), "old").unwrap();
         let begun = || {
-            let mut spool = outputs.spool(1, [5, 6], strips[0]).unwrap();
-            spool.add(&strips[..1]).and_then(|()| spool.add(&strips[1..2])).unwrap();
-            spool
+            let mut png = outputs.begin_png(1, [5, 6], strips[0]).unwrap();
+            png.add(&strips[..1]).and_then(|()| png.add(&strips[1..2])).unwrap();
+            png
         };
         drop(begun());
         assert_eq!((read("a1.png"), folder.path().read_dir().unwrap().count()), (b"old".into(), 3));

@@ -1,4 +1,4 @@
-//! A frame as strips that are developed one by one, each as soon as it has its samples, so that
+//! A frame as strips that are resolved one by one, each as soon as it has its samples, so that
 //! little is left to do after a frame's last result.
 
 use std::io::{self, Write};

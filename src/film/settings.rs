@@ -6,17 +6,21 @@ use super::{Picture, ToneMap};
 
 /// What shows where a camera ray hits nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Background {
+#[non_exhaustive]
+pub enum Background {
     /// The environment.
     #[default]
     Scene,
+    /// Nothing: the image gets an alpha layer.
     Transparent,
     /// Linear RGB. Exposure and tone mapping leave it alone, so that white stays white.
     Solid([f32; 3]),
 }
 
+/// Bits in each channel of a PNG.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum PngDepth {
+#[non_exhaustive]
+pub enum PngDepth {
     #[default]
     Eight,
     Sixteen,
@@ -28,9 +32,13 @@ impl PngDepth {
     }
 }
 
+/// The precision of the numbers in an EXR.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum ExrPrecision {
+#[non_exhaustive]
+pub enum ExrPrecision {
+    /// 16 bits.
     Half,
+    /// 32 bits.
     #[default]
     Float,
 }

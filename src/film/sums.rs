@@ -54,7 +54,7 @@ pub(crate) struct FrameSums {
     tiles: Vec<TileSums>,
 }
 
-/// What one strip is developed from.
+/// What one strip is resolved from.
 pub(crate) struct StripSums {
     grid: Grid,
     channels: usize,
@@ -67,6 +67,10 @@ impl FrameSums {
     pub fn new(grid: Grid, settings: &ImageSettings) -> Self {
         let tiles = vec![TileSums::default(); grid.tile_count() as usize];
         Self { grid, channels: settings.sampling().channels as usize, tiles }
+    }
+
+    pub fn grid(&self) -> Grid {
+        self.grid
     }
 
     pub fn tile(&self, tile: u32) -> &[u64] {

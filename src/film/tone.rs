@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use glam::{Mat3A, Vec3A};
 
+/// How PNG and JPEG show radiance above a display's white.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum ToneMap {
+#[non_exhaustive]
+pub enum ToneMap {
     /// Clips at 1.
     None,
     /// Troy Sobotka's AgX: 16.5 stops, with bright colours fading to white.

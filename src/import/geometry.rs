@@ -1,4 +1,4 @@
-//! What every reader does to vertices on their way into a [`Mesh`].
+//! Vertex processing that the readers share when they build a [`Mesh`].
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -9,14 +9,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::limits;
-use super::log::{Log, counted};
+use super::log::{Log, pluralize};
 use crate::scene::{Mesh, Scene};
 
 pub(super) const POINT_CLOUD: &str =
     "it has no faces: a point cloud cannot be rendered (mesh it first)";
 
-/// Where to put the scene's origin, given `count` points: at zero, unless they are so far from it
-/// that `f32` would lose their detail. It goes by medians, which a stray vertex does not move.
+/// Chooses the scene's origin from `count` points: zero, unless they are so far from it that `f32`
+/// would lose their detail. It uses medians, so outliers do not affect it.
 pub(super) fn choose_origin(count: usize, point: impl Fn(usize) -> DVec3) -> DVec3 {
     const SAMPLES: usize = 1000;
     const FAR_IN_RADII: f64 = 16.0;
@@ -25,27 +25,27 @@ pub(super) fn choose_origin(count: usize, point: impl Fn(usize) -> DVec3) -> DVe
     if samples.is_empty() {
         return DVec3::ZERO;
     }
-    let quantile = |share: f64, measure: &dyn Fn(&DVec3) -> f64| {
+    let quantile = |fraction: f64, measure: &dyn Fn(&DVec3) -> f64| {
         let mut values: Vec<f64> = samples.iter().map(measure).collect();
-        let rank = (share * values.len() as f64) as usize;
+        let rank = (fraction * values.len() as f64) as usize;
         *values.select_nth_unstable_by(rank, f64::total_cmp).1
     };
-    let middle = DVec3::from([0, 1, 2].map(|axis| quantile(0.5, &|point| point[axis])));
-    let radius = quantile(0.75, &|point| (point - middle).abs().max_element());
-    if middle.abs().max_element() <= FAR_IN_RADII * radius {
+    let median = DVec3::from([0, 1, 2].map(|axis| quantile(0.5, &|point| point[axis])));
+    let radius = quantile(0.75, &|point| (point - median).abs().max_element());
+    if median.abs().max_element() <= FAR_IN_RADII * radius {
         return DVec3::ZERO;
     }
     // A multiple of a power of two can be subtracted without rounding.
     let grid = libm::scalbn(1.0, libm::frexp(radius).1.max(-100));
-    (middle / grid).round() * grid
+    (median / grid).round() * grid
 }
 
-/// Whether a position can be rendered. NaN cannot.
+/// Whether a position is within the coordinate limit. False for NaN.
 pub(super) fn is_usable(position: Vec3) -> bool {
     position.abs().cmple(Vec3::splat(limits::COORDINATE)).all()
 }
 
-/// Removes the triangles that have an unusable corner, with a warning. Some must remain.
+/// Removes the triangles that have an unusable vertex, with a warning. Fails if none remain.
 pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Result<(), String> {
     let before = scene.triangle_count();
     scene.meshes.par_iter_mut().for_each(|Mesh { positions, triangles, .. }| {
@@ -55,7 +55,7 @@ pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Re
         }
     });
     scene.meshes.retain(|mesh| !mesh.triangles.is_empty());
-    let dropped = counted(before - scene.triangle_count(), "triangle");
+    let dropped = pluralize(before - scene.triangle_count(), "triangle");
     let fault = format!("left out {dropped} with a coordinate that is not a usable number");
     match scene.triangle_count() {
         _ if before == 0 => return Err("it has no triangles".into()),
@@ -66,7 +66,7 @@ pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Re
     Ok(())
 }
 
-/// Moves a mesh. A mirror image keeps its front side out.
+/// Transforms a mesh. A mirroring transform also reverses the winding, to preserve front faces.
 pub(super) fn transform(mesh: &mut Mesh, transform: DAffine3) {
     let for_normals = normal_matrix(transform.matrix3);
     let positions = mesh.positions.par_iter_mut().with_min_len(1 << 14);
@@ -78,7 +78,7 @@ pub(super) fn transform(mesh: &mut Mesh, transform: DAffine3) {
     }
 }
 
-/// The inverse transpose but for a positive factor. It exists also where an axis is scaled to zero.
+/// The inverse transpose up to a positive factor. It is also defined for a singular matrix.
 pub(super) fn normal_matrix(matrix: DMat3) -> DMat3 {
     let DMat3 { x_axis: x, y_axis: y, z_axis: z } = matrix;
     let cofactors = DMat3::from_cols(y.cross(z), z.cross(x), x.cross(y));
@@ -89,32 +89,33 @@ pub(super) fn finite_or_zero(value: f32) -> f32 {
     if value.is_finite() { value } else { 0.0 }
 }
 
-/// Turns texture coordinates that count from an image's bottom into a mesh's.
-pub(super) fn uv_from_top([u, v]: [f64; 2]) -> Vec2 {
+/// Converts texture coordinates with v = 0 at the bottom of the image to a mesh's, with v = 0 at
+/// the top.
+pub(super) fn flip_v([u, v]: [f64; 2]) -> Vec2 {
     Vec2::new(finite_or_zero(u as f32), finite_or_zero((1.0 - v) as f32))
 }
 
-/// The triangles of a strip of `corners`, all wound alike.
-pub(super) fn strip(corners: usize) -> impl Iterator<Item = [usize; 3]> {
+/// The triangles of a strip of `corners` vertices, with consistent winding.
+pub(super) fn triangle_strip(corners: usize) -> impl Iterator<Item = [usize; 3]> {
     (0..corners.saturating_sub(2))
         .map(|first| [first, first + 1 + first % 2, first + 2 - first % 2])
 }
 
-/// Numbers distinct keys in order of arrival. Each key belongs to a position, and most positions
-/// have only one, which is then found without hashing.
-pub(super) struct Welder<Key> {
+/// Deduplicates vertices, giving distinct keys indices in order of insertion. Each key belongs to a
+/// position index. Most positions have only one key, which is then found without hashing.
+pub(super) struct VertexWelder<Key> {
     pub keys: Vec<Key>,
     lowest_position: u32,
     first_at_position: Vec<u32>,
     others: FxHashMap<Key, u32>,
 }
 
-impl<Key: Copy + Eq + Hash> Welder<Key> {
+impl<Key: Copy + Eq + Hash> VertexWelder<Key> {
     const VACANT: u32 = u32::MAX;
 
-    /// For about `lookups` keys, whose positions lie in `positions`.
+    /// Sized for about `lookups` insertions, whose position indices lie in `positions`.
     pub fn new(positions: Range<u32>, lookups: usize) -> Self {
-        // A few triangles that span a large file must not cost a table for all of it.
+        // Skip the table if a few triangles span the positions of a large file.
         let table = if positions.len() <= 4 * lookups { positions.len() } else { 0 };
         Self {
             keys: Vec::new(),
@@ -124,7 +125,8 @@ impl<Key: Copy + Eq + Hash> Welder<Key> {
         }
     }
 
-    pub fn number(&mut self, position: u32, key: Key) -> u32 {
+    /// Returns the index of `key`, adding it if it is new.
+    pub fn insert(&mut self, position: u32, key: Key) -> u32 {
         let slot = match self.first_at_position.get_mut((position - self.lowest_position) as usize)
         {
             Some(slot) if *slot == Self::VACANT || self.keys[*slot as usize] == key => slot,

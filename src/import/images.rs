@@ -16,31 +16,31 @@ pub(super) fn read(path: &Path) -> Result<DynamicImage, String> {
     decode(&source::read(path)?, ImageFormat::from_extension(source::extension(path)))
 }
 
-/// The images that could be read, and for each file its place among them.
+/// Returns the images that could be read, and for each file its index among them.
 pub(super) fn read_all(
     files: Vec<PathBuf>,
     log: &mut Log,
 ) -> (Vec<DynamicImage>, Vec<Option<u32>>) {
     let decoded: Vec<_> = files.par_iter().map(|file| read(file)).collect();
     let mut images = Vec::new();
-    let mut places = Vec::new();
+    let mut indices = Vec::new();
     for (file, image) in files.iter().zip(decoded) {
         log.read(file);
-        places.push(image.is_ok().then_some(images.len() as u32));
+        indices.push(image.is_ok().then_some(images.len() as u32));
         match image {
             Ok(image) => images.push(image),
             Err(fault) => log.warn(file, format!("left out this texture: {fault}")),
         }
     }
-    (images, places)
+    (images, indices)
 }
 
-/// `named_format` counts only where the bytes have no signature, as in TGA.
+/// `fallback_format` is used only if the bytes have no signature, as in TGA.
 pub(super) fn decode(
     bytes: &[u8],
-    named_format: Option<ImageFormat>,
+    fallback_format: Option<ImageFormat>,
 ) -> Result<DynamicImage, String> {
-    let format = image::guess_format(bytes).ok().or(named_format);
+    let format = image::guess_format(bytes).ok().or(fallback_format);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format.ok_or("not an image")?);
     let mut allowed = Limits::default();
     allowed.max_alloc = Some(limits::IMAGE_BYTES);
@@ -62,7 +62,7 @@ pub(super) fn decode(
     Ok(image)
 }
 
-/// Where a mask keeps its opacity: in alpha if that says anything, or else in its grey.
+/// The channel that holds a mask's opacity: alpha if any texel is not opaque, or else the first.
 pub(super) fn alpha_channel(image: &DynamicImage) -> u8 {
     let cut_out = image.color().has_alpha() && image.pixels().any(|(.., texel)| texel[3] < 255);
     if cut_out { 3 } else { 0 }

@@ -1,10 +1,10 @@
-//! What a load has to tell besides the scene.
+//! Collects the warnings of a load and the names of the files that it read.
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-/// Warnings and file names, each once, in the order in which they came up.
+/// Warnings and file names, without duplicates, in order of first occurrence.
 #[derive(Default)]
 pub(super) struct Log {
     pub warnings: Vec<String>,
@@ -28,26 +28,26 @@ impl Log {
     }
 }
 
-/// Counts the occurrences of one fault and remembers the first, so that they make one warning.
+/// The count and first location of one kind of problem, so that it gives a single warning.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct Occurrences {
     pub count: usize,
-    /// A byte offset or an element's number.
+    /// A byte offset or an element's index.
     pub first: Option<usize>,
 }
 
-impl Tally {
-    pub fn add(&mut self, place: usize) {
+impl Occurrences {
+    pub fn add(&mut self, location: usize) {
         self.count += 1;
-        self.first.get_or_insert(place);
+        self.first.get_or_insert(location);
     }
 
-    pub fn followed_by(self, later: Self) -> Self {
+    pub fn merge(self, later: Self) -> Self {
         Self { count: self.count + later.count, first: self.first.or(later.first) }
     }
 }
 
 /// "1 face" or "3 faces".
-pub(super) fn counted(count: usize, noun: &str) -> String {
+pub(super) fn pluralize(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

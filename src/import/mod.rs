@@ -6,6 +6,7 @@ mod gltf;
 mod images;
 pub(crate) mod limits;
 mod log;
+mod memory;
 mod mtl;
 mod obj;
 mod paths;
@@ -30,6 +31,7 @@ use crate::scene::Scene;
 use crate::scene::sequence::KeyFrame;
 pub(crate) use images::environment;
 use log::Log;
+pub(crate) use memory::MeshSlices;
 use scene_file::SceneFile;
 pub(crate) use scene_file::{Setting, unknown};
 pub(crate) use source::stem;
@@ -53,6 +55,14 @@ pub(crate) struct Preamble {
 
 /// Reads the files at `paths` as one scene.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
+    load_with_meshes(paths, &[])
+}
+
+/// Makes one scene of the files at `paths` and, after them, `meshes`.
+pub(crate) fn load_with_meshes(paths: &[PathBuf], meshes: &[MeshSlices]) -> Result<Loaded> {
+    if paths.is_empty() && meshes.is_empty() {
+        return Err(Error::Input("name a scene to render".into()));
+    }
     let mut log = Log::default();
     let mut parts = Vec::new();
     for path in paths {
@@ -63,6 +73,10 @@ pub(crate) fn load(paths: &[PathBuf]) -> Result<Loaded> {
         } else {
             parts.push(model(path, &mut log)?);
         }
+    }
+    for (index, mesh) in meshes.iter().enumerate() {
+        let name = PathBuf::from(format!("mesh {index}"));
+        parts.push(mesh.read(&name, &mut log).map_err(|fault| Error::in_file(&name, fault))?);
     }
     let scene = compose::merge(parts);
     let triangles = scene.triangle_count() as u64;

@@ -1,4 +1,4 @@
-//! Finds the side files that a model names, after it has moved from the machine that saved it.
+//! Resolves the paths of files that a model refers to, which may be those of another machine.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -9,19 +9,19 @@ use super::text;
 
 /// Where archives keep images, beside the model or one level up.
 const IMAGE_FOLDERS: [&str; 6] = ["textures", "texture", "tex", "maps", "images", "materials"];
-/// Images get converted without the model being told.
+/// Tried in turn, since images are often converted without updating the model.
 const IMAGE_EXTENSIONS: [&str; 8] = ["png", "jpg", "jpeg", "tga", "bmp", "tif", "tiff", "webp"];
-/// Only this many of a path's last parts are tried on their own.
-const DEEPEST_TAIL: usize = 16;
+/// The longest suffix of a path, in components, that is tried relative to the model's folder.
+const MAX_SUFFIX_COMPONENTS: usize = 16;
 
-/// Remembers the folders it has listed.
+/// Searches for referenced files, caching the folder listings.
 #[derive(Default)]
-pub(super) struct Finder {
-    folders: HashMap<PathBuf, HashMap<String, Vec<OsString>>>,
+pub(super) struct FileResolver {
+    listings: HashMap<PathBuf, HashMap<String, Vec<OsString>>>,
 }
 
-impl Finder {
-    /// The file that `written`, found in the file at `referrer`, most plausibly means.
+impl FileResolver {
+    /// The best match for the path `written`, which appears in the file at `referrer`.
     pub fn find(&mut self, referrer: &Path, written: &[u8]) -> Option<PathBuf> {
         let folder = referrer.parent().unwrap_or(Path::new(""));
         let exact = folder.join(OsStr::from_bytes(written));
@@ -34,7 +34,7 @@ impl Finder {
         spellings.into_iter().find_map(|spelling| self.search(folder, spelling))
     }
 
-    /// Like [`Self::find`], but settles for the same image in another format.
+    /// Like [`Self::find`], but also accepts the same name with another image extension.
     pub fn find_image(&mut self, referrer: &Path, written: &[u8]) -> Option<PathBuf> {
         self.find(referrer, written).or_else(|| {
             let dot = written.iter().rposition(|&byte| byte == b'.').unwrap_or(written.len());
@@ -52,8 +52,8 @@ impl Finder {
         if written.starts_with(b"/") && Path::new(OsStr::from_bytes(written)).is_file() {
             return Some(OsStr::from_bytes(written).into());
         }
-        let mut tails = parts.len().saturating_sub(DEEPEST_TAIL)..parts.len();
-        tails.find_map(|start| self.follow(folder, &parts[start..])).or_else(|| {
+        let mut suffixes = parts.len().saturating_sub(MAX_SUFFIX_COMPONENTS)..parts.len();
+        suffixes.find_map(|start| self.follow(folder, &parts[start..])).or_else(|| {
             let mut usual = IMAGE_FOLDERS.iter().map(|usual| usual.as_bytes());
             usual.find_map(|usual| {
                 self.follow(folder, &[usual, name])
@@ -66,26 +66,30 @@ impl Finder {
         let mut path = folder.to_owned();
         for part in parts {
             let exact = path.join(OsStr::from_bytes(part));
-            path = if exact.exists() { exact } else { path.join(self.look_alike(&path, part)?) };
+            path = if exact.exists() { exact } else { path.join(self.fuzzy_match(&path, part)?) };
         }
         path.is_file().then_some(path)
     }
 
-    /// The one entry of `folder` that looks like `name`.
-    fn look_alike(&mut self, folder: &Path, name: &[u8]) -> Option<OsString> {
-        let entries = self.folders.entry(folder.to_owned()).or_insert_with(|| {
+    /// The entry of `folder` whose normalized name matches `name`, if there is exactly one.
+    fn fuzzy_match(&mut self, folder: &Path, name: &[u8]) -> Option<OsString> {
+        let entries = self.listings.entry(folder.to_owned()).or_insert_with(|| {
             let mut entries = HashMap::<_, Vec<_>>::new();
             for entry in Path::new(".").join(folder).read_dir().into_iter().flatten().flatten() {
                 let name = entry.file_name();
-                let folded = fold(name.as_bytes());
-                if !folded.is_ascii() {
-                    entries.entry(mask(&folded)).or_default().push(name.clone());
+                let normalized = normalize_name(name.as_bytes());
+                if !normalized.is_ascii() {
+                    entries.entry(mask_non_ascii(&normalized)).or_default().push(name.clone());
                 }
-                entries.entry(folded).or_default().push(name);
+                entries.entry(normalized).or_default().push(name);
             }
             entries
         });
-        let key = if str::from_utf8(name).is_ok() { fold(name) } else { mask(&fold(name)) };
+        let key = if str::from_utf8(name).is_ok() {
+            normalize_name(name)
+        } else {
+            mask_non_ascii(&normalize_name(name))
+        };
         match entries.get(&key)?.as_slice() {
             [only] => Some(only.clone()),
             _ => None,
@@ -93,16 +97,16 @@ impl Finder {
     }
 }
 
-/// Drops what copying and exporting change in a name: letter case, the way accents are composed,
-/// spaces written as underscores, and compression.
-fn fold(name: &[u8]) -> String {
+/// Removes the differences that copying and exporting introduce in a name: letter case, Unicode
+/// composition, spaces written as underscores, and a `.gz` suffix.
+fn normalize_name(name: &[u8]) -> String {
     use unicode_normalization::UnicodeNormalization;
     let name: String = String::from_utf8_lossy(name).nfc().collect();
     name.to_lowercase().replace(' ', "_").trim_end_matches(".gz").to_owned()
 }
 
-/// Puts one slash for each run of characters that another code page would spell differently.
-fn mask(name: &str) -> String {
+/// Replaces each run of non-ASCII characters by one slash, so that names match across code pages.
+fn mask_non_ascii(name: &str) -> String {
     let mut masked: Vec<char> = name.chars().map(|c| if c.is_ascii() { c } else { '/' }).collect();
     masked.dedup_by(|a, b| (*a, *b) == ('/', '/'));
     masked.into_iter().collect()

@@ -1,4 +1,4 @@
-//! What must hold of any scene that loads, whatever the file held. Tests and fuzzing check it.
+//! The invariants of every loaded scene, whatever the input. Tests and fuzzers check them.
 
 use std::path::Path;
 
@@ -7,14 +7,14 @@ use glam::Vec3;
 use super::geometry::is_usable;
 use crate::scene::{Light, Material, Mesh, Scene};
 
-/// Loads a file, and panics if that gives neither an error nor a sound scene.
+/// Loads a file, and panics if the load succeeds with a scene that breaks an invariant.
 pub fn load_or_refuse(path: &Path) {
     if let Ok(loaded) = super::load(&[path.to_owned()]) {
-        assert_sound(&loaded.scene);
+        assert_invariants(&loaded.scene);
     }
 }
 
-pub(super) fn assert_sound(scene: &Scene) {
+pub(super) fn assert_invariants(scene: &Scene) {
     assert!(scene.origin.is_finite() && scene.triangle_count() > 0);
     scene.meshes.iter().for_each(|mesh| assert_mesh(mesh, scene));
     scene.materials.iter().for_each(|material| assert_material(material, scene));
@@ -28,7 +28,7 @@ pub(super) fn assert_sound(scene: &Scene) {
         let (Light::Point { intensity, .. }
         | Light::Spot { intensity, .. }
         | Light::Sun { irradiance: intensity, .. }) = light;
-        assert!(is_amount(*intensity), "{light:?}");
+        assert!(is_finite_non_negative(*intensity), "{light:?}");
     }
     for (_, camera) in &scene.cameras {
         assert!(camera.eye.is_finite() && camera.target.is_finite() && camera.up.is_finite());
@@ -44,11 +44,11 @@ fn assert_mesh(mesh: &Mesh, scene: &Scene) {
     }
     assert!(mesh.positions.iter().all(|&position| is_usable(position)));
     assert!(mesh.uvs.iter().all(|uv| uv.is_finite()));
-    assert!(mesh.colors.as_flattened().iter().all(is_share));
+    assert!(mesh.colors.as_flattened().iter().all(is_unit_interval));
 }
 
 fn assert_material(m: &Material, scene: &Scene) {
-    let shares = [
+    let fractions = [
         m.alpha,
         m.metallic,
         m.roughness,
@@ -57,8 +57,11 @@ fn assert_material(m: &Material, scene: &Scene) {
         m.clearcoat,
         m.clearcoat_roughness,
     ];
-    assert!(shares.iter().chain(m.base_color.as_ref()).all(is_share), "{m:?}");
-    assert!([m.specular_color, m.absorption, m.emission].into_iter().all(is_amount), "{m:?}");
+    assert!(fractions.iter().chain(m.base_color.as_ref()).all(is_unit_interval), "{m:?}");
+    assert!(
+        [m.specular_color, m.absorption, m.emission].into_iter().all(is_finite_non_negative),
+        "{m:?}"
+    );
     assert!(m.ior.is_finite() && m.ior >= 1.0, "{m:?}");
     for texture in m.textures.values() {
         assert!((texture.image as usize) < scene.images.len() && texture.channel < 4, "{m:?}");
@@ -66,10 +69,10 @@ fn assert_material(m: &Material, scene: &Scene) {
     }
 }
 
-fn is_share(value: &f32) -> bool {
+fn is_unit_interval(value: &f32) -> bool {
     (0.0..=1.0).contains(value)
 }
 
-fn is_amount(color: Vec3) -> bool {
+fn is_finite_non_negative(color: Vec3) -> bool {
     color.is_finite() && color.min_element() >= 0.0
 }

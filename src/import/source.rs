@@ -1,4 +1,4 @@
-//! Gets a file's bytes.
+//! Reads a file's bytes, memory-mapped or decompressed as needed.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,9 +10,10 @@ use memmap2::Mmap;
 
 use super::limits;
 
-/// Larger files are mapped, so that all cores fetch them and they take no memory of their own.
-const MAP_FROM_BYTES: u64 = 1 << 20;
-/// What a `.gz` file may expand to before its whole size has been checked.
+/// Files of this size or more are memory-mapped, so that all cores page them in and no copy is
+/// made.
+const MIN_MAPPED_BYTES: u64 = 1 << 20;
+/// How much of a `.gz` file is decompressed into memory before its full size is checked.
 const UNCHECKED_BYTES: u64 = 256 << 20;
 
 pub(super) enum Bytes {
@@ -44,7 +45,7 @@ pub(super) fn read(path: &Path) -> Result<Bytes, String> {
     Ok(bytes)
 }
 
-/// What the name ends in before any `.gz`, in lower case.
+/// The file's extension in lower case, ignoring a final `.gz`.
 pub(super) fn extension(path: &Path) -> String {
     let inner = if is_gz(path) { path.with_extension("") } else { path.to_owned() };
     inner.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -60,7 +61,8 @@ fn is_gz(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-/// Of a regular file. Opening a pipe would block, and a device may never end.
+/// The size of a regular file. Others are refused: opening a pipe would block, and a device may
+/// never end.
 pub(super) fn size(path: &Path) -> Result<u64, String> {
     match path.metadata() {
         Ok(file) if file.is_file() => Ok(file.len()),
@@ -72,7 +74,7 @@ pub(super) fn size(path: &Path) -> Result<u64, String> {
 }
 
 fn open(path: &Path, size: u64) -> io::Result<Bytes> {
-    if size < MAP_FROM_BYTES {
+    if size < MIN_MAPPED_BYTES {
         return std::fs::read(path).map(Bytes::Owned);
     }
     // SAFETY: the map is read-only and dropped when the load ends. It stays valid unless another
@@ -80,14 +82,14 @@ fn open(path: &Path, size: u64) -> io::Result<Bytes> {
     unsafe { Mmap::map(&File::open(path)?) }.map(Bytes::Mapped)
 }
 
-fn decompress(packed: &[u8], unchecked_bytes: u64, limit: u64) -> Result<Vec<u8>, String> {
+fn decompress(compressed: &[u8], unchecked_bytes: u64, limit: u64) -> Result<Vec<u8>, String> {
     let damaged = |error| format!("the gzip data is damaged or cut short ({error})");
-    let mut decoder = MultiGzDecoder::new(packed);
+    let mut decoder = MultiGzDecoder::new(compressed);
     let mut bytes = Vec::new();
     decoder.by_ref().take(unchecked_bytes).read_to_end(&mut bytes).map_err(damaged)?;
     if bytes.len() as u64 == unchecked_bytes {
         // Gzip records sizes modulo 4 GiB, so only a dry run tells the real one.
-        let mut dry_run = MultiGzDecoder::new(packed).take(limit + 1);
+        let mut dry_run = MultiGzDecoder::new(compressed).take(limit + 1);
         let size = io::copy(&mut dry_run, &mut io::sink()).map_err(damaged)?;
         if size > limit {
             return Err(format!("it expands past the limit of {limit} bytes; unpack it first"));
@@ -104,11 +106,11 @@ mod tests {
 
     #[test]
     fn gzip_is_unpacked_up_to_the_limit_and_no_further() {
-        let mut packed = Vec::new();
+        let mut compressed = Vec::new();
         let mut encoder = flate2::read::GzEncoder::new(&[7u8; 1000][..], Default::default());
-        encoder.read_to_end(&mut packed).unwrap();
-        assert_eq!(decompress(&packed, 100, 1000).unwrap(), [7; 1000]);
-        assert!(decompress(&packed, 100, 999).unwrap_err().contains("limit"));
-        assert!(decompress(&packed[..15], 100, 1000).unwrap_err().contains("cut short"));
+        encoder.read_to_end(&mut compressed).unwrap();
+        assert_eq!(decompress(&compressed, 100, 1000).unwrap(), [7; 1000]);
+        assert!(decompress(&compressed, 100, 999).unwrap_err().contains("limit"));
+        assert!(decompress(&compressed[..15], 100, 1000).unwrap_err().contains("cut short"));
     }
 }

@@ -1,4 +1,4 @@
-//! STL, as text or binary. Its normals say nothing that the corners do not, and are not read.
+//! STL, as text or binary. Facet normals are ignored, since the vertices determine them.
 
 use std::ops::Range;
 use std::path::Path;
@@ -16,16 +16,17 @@ const HEADER_BYTES: usize = 84;
 const FACET_BYTES: usize = 50;
 
 pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
-    // Many binary files start with "solid" too, so the size decides, and then whether it is text.
+    // Many binary files start with "solid" too. A file is binary if its size matches its triangle
+    // count, or if it has a NUL near its start.
     let declared = bytes.first_chunk::<HEADER_BYTES>().and_then(|header| header.last_chunk());
     let declared = declared.map(|count| u32::from_le_bytes(*count) as usize);
     let size_fits = declared.is_some_and(|n| bytes.len() == HEADER_BYTES + n * FACET_BYTES);
     let text = text::decode(if size_fits { &[] } else { bytes });
     let (origin, meshes) = match declared {
         Some(count) if size_fits || text[..text.len().min(128)].contains(&0) => {
-            binary(path, &bytes[HEADER_BYTES..], count, log)?
+            read_binary(path, &bytes[HEADER_BYTES..], count, log)?
         }
-        _ => from_text(path, &text, log)?,
+        _ => read_text(path, &text, log)?,
     };
     let mut scene =
         Scene { origin, meshes, materials: vec![Material::default()], ..Scene::default() };
@@ -33,7 +34,7 @@ pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, St
     Ok(scene)
 }
 
-fn binary(
+fn read_binary(
     path: &Path,
     body: &[u8],
     declared: usize,
@@ -60,50 +61,54 @@ fn binary(
         Vec3::from(coordinates.map(f32::from_le_bytes)).as_dvec3()
     };
     let origin = choose_origin(3 * count, corner);
-    Ok((origin, vec![soup((0..3 * count).into_par_iter().map(corner), origin, 0)]))
+    Ok((origin, vec![triangle_soup((0..3 * count).into_par_iter().map(corner), origin, 0)]))
 }
 
 /// A mesh whose triangles share no vertices.
-fn soup(corners: impl IndexedParallelIterator<Item = DVec3>, origin: DVec3, object: u32) -> Mesh {
+fn triangle_soup(
+    corners: impl IndexedParallelIterator<Item = DVec3>,
+    origin: DVec3,
+    object: u32,
+) -> Mesh {
     let triangles = (0..corners.len() as u32 / 3).map(|t| [3 * t, 3 * t + 1, 3 * t + 2]).collect();
     let positions = corners.map(|corner| (corner - origin).as_vec3()).collect();
     Mesh { positions, triangles, object, ..Mesh::default() }
 }
 
-enum Item {
+enum Token {
     Vertex(DVec3),
     /// With its byte offset.
     EndOfFacet(usize),
     EndOfSolid,
 }
 
-fn from_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh>), String> {
+fn read_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh>), String> {
     let chunks = text::chunks(text, 0..text.len(), text::CHUNK_BYTES);
-    let chunks: Vec<_> = chunks.into_par_iter().map(|chunk| items(text, chunk)).collect();
+    let chunks: Vec<_> = chunks.into_par_iter().map(|chunk| tokenize(text, chunk)).collect();
     let mut corners = Vec::new();
     let mut solid_ends = vec![0];
     let mut facet = Vec::new();
     let mut triangulator = Triangulator::default();
-    for items in chunks {
-        for item in items.map_err(|(offset, fault)| text::at_line(text, offset, fault))? {
-            match item {
-                Item::Vertex(point) => facet.push(point),
-                Item::EndOfFacet(offset) if matches!(facet.len(), 1 | 2) => {
+    for tokens in chunks {
+        for token in tokens.map_err(|(offset, fault)| text::at_line(text, offset, fault))? {
+            match token {
+                Token::Vertex(point) => facet.push(point),
+                Token::EndOfFacet(offset) if matches!(facet.len(), 1 | 2) => {
                     return Err(text::at_line(
                         text,
                         offset,
                         "a facet has fewer than three vertices",
                     ));
                 }
-                Item::EndOfFacet(offset) => {
-                    let triangles = triangulator.split(facet.iter().copied());
+                Token::EndOfFacet(offset) => {
+                    let triangles = triangulator.triangulate(facet.iter().copied());
                     let triangles =
                         triangles.map_err(|fault| text::at_line(text, offset, fault))?;
                     corners.extend(triangles.as_flattened().iter().map(|&c| facet[c as usize]));
                     facet.clear();
                 }
-                Item::EndOfSolid if solid_ends.last() == Some(&corners.len()) => {}
-                Item::EndOfSolid => solid_ends.push(corners.len()),
+                Token::EndOfSolid if solid_ends.last() == Some(&corners.len()) => {}
+                Token::EndOfSolid => solid_ends.push(corners.len()),
             }
         }
     }
@@ -118,13 +123,14 @@ fn from_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh
     limits::check(corners.len() as u64 / 3, limits::TRIANGLES, "triangles")?;
     let origin = choose_origin(corners.len(), |corner| corners[corner]);
     let solids = solid_ends.windows(2).map(|ends| &corners[ends[0]..ends[1]]);
-    let mesh = |(solid, object): (&[DVec3], _)| soup(solid.par_iter().copied(), origin, object);
+    let mesh =
+        |(solid, object): (&[DVec3], _)| triangle_soup(solid.par_iter().copied(), origin, object);
     Ok((origin, solids.zip(0..).map(mesh).collect()))
 }
 
-/// An error comes with its byte offset.
-fn items(text: &[u8], chunk: Range<usize>) -> Result<Vec<Item>, (usize, &'static str)> {
-    let mut items = Vec::new();
+/// Tokenizes one chunk. An error includes its byte offset.
+fn tokenize(text: &[u8], chunk: Range<usize>) -> Result<Vec<Token>, (usize, &'static str)> {
+    let mut tokens = Vec::new();
     for (offset, line) in text::statements(text, chunk) {
         let mut words = text::values(&line);
         // A solid's name runs to the end of the line, unless the whole file is on it.
@@ -138,14 +144,14 @@ fn items(text: &[u8], chunk: Range<usize>) -> Result<Vec<Item>, (usize, &'static
                 let (Some(x), Some(y), Some(z)) = (next(), next(), next()) else {
                     return Err((offset, "a vertex has too few numbers; is the file cut short?"));
                 };
-                items.push(Item::Vertex(DVec3::new(x, y, z)));
+                tokens.push(Token::Vertex(DVec3::new(x, y, z)));
             } else if is("endloop") || is("endfacet") {
-                items.push(Item::EndOfFacet(offset));
+                tokens.push(Token::EndOfFacet(offset));
             } else if is("solid") || is("endsolid") {
                 in_name = true;
-                items.push(Item::EndOfSolid);
+                tokens.push(Token::EndOfSolid);
             }
         }
     }
-    Ok(items)
+    Ok(tokens)
 }

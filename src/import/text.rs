@@ -1,13 +1,13 @@
-//! Lines, words and numbers of the text formats.
+//! Splits the text formats into lines, words and numbers.
 //!
-//! Text stays bytes: files name their materials in whatever code page their author had, and two
-//! such names only need to compare equal.
+//! Text is handled as bytes: material names may be in any code page, and only need to be compared
+//! for equality.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
-/// Text is parsed in parallel, in pieces of about this size.
+/// Text is parsed in parallel, in chunks of about this size.
 pub(super) const CHUNK_BYTES: usize = 256 << 10;
 
 /// Removes a byte order mark, turning UTF-16 into UTF-8.
@@ -45,7 +45,8 @@ pub(super) fn lines(text: &[u8], range: Range<usize>) -> impl Iterator<Item = (u
     })
 }
 
-/// Like [`lines`], but a line that ends in a backslash is joined to the next, and spaces are plain.
+/// Like [`lines`], but a line that ends in a backslash is joined to the next, and no-break spaces
+/// become ASCII spaces.
 pub(super) fn statements(
     text: &[u8],
     range: Range<usize>,
@@ -66,7 +67,7 @@ pub(super) fn statements(
     })
 }
 
-/// Makes blanks of the no-break spaces that come with text pasted from a web page.
+/// Replaces no-break spaces, which come with text pasted from a web page, by ASCII spaces.
 pub(super) fn with_plain_spaces(line: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     if !line.is_ascii()
         && let Ok(unicode) = str::from_utf8(&line)
@@ -76,13 +77,14 @@ pub(super) fn with_plain_spaces(line: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     line
 }
 
-/// A comment may end in a Windows folder, and a Shift JIS or GBK character in a backslash's byte.
+/// Whether a line ends in a continuation backslash. One in a comment may end a Windows path, and
+/// one after a non-ASCII byte may be the second byte of a Shift JIS or GBK character.
 fn continues(line: &[u8]) -> bool {
     line.strip_suffix(b"\\")
         .is_some_and(|rest| rest.last().is_none_or(u8::is_ascii) && !rest.contains(&b'#'))
 }
 
-/// Cuts `text[range]` between statements, about every `bytes`.
+/// Splits `text[range]` at statement boundaries into chunks of about `bytes`.
 pub(super) fn chunks(text: &[u8], range: Range<usize>, bytes: usize) -> Vec<Range<usize>> {
     let mut chunks = Vec::new();
     let mut start = range.start;
@@ -140,7 +142,8 @@ pub(super) fn values(line: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|word| !word.is_empty())
 }
 
-/// Reads a number, also with a decimal comma or as Fortran, C or a word processor spell it.
+/// Parses a number. Also accepts a decimal comma, Fortran's `d` exponent, C's `f` suffix and
+/// spellings of NaN, and the Unicode minus sign.
 pub(super) fn number(word: &[u8]) -> Option<f64> {
     let word = str::from_utf8(word).ok()?;
     word.parse().ok().or_else(|| {
@@ -153,7 +156,7 @@ pub(super) fn number(word: &[u8]) -> Option<f64> {
     })
 }
 
-/// Reads a whole number, also one written with decimals.
+/// Parses an integer, also one written as a float such as `3.0`.
 pub(super) fn integer(word: &[u8]) -> Option<i64> {
     if (1..=18).contains(&word.len()) && word.iter().all(u8::is_ascii_digit) {
         return Some(word.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')));
@@ -169,7 +172,7 @@ pub(super) fn name(rest: &[u8]) -> &[u8] {
     unquote(trim(&rest[..comment.unwrap_or(rest.len())]))
 }
 
-/// What is left of a name if its " #" does start a comment after all.
+/// The name up to its first " #", for the case that this does start a comment.
 pub(super) fn before_hash(name: &[u8]) -> &[u8] {
     let hash = name.windows(2).position(|pair| is_blank(pair[0]) && pair[1] == b'#');
     unquote(trim(&name[..hash.unwrap_or(name.len())]))
@@ -184,15 +187,15 @@ pub(super) fn unquote(name: &[u8]) -> &[u8] {
     }
 }
 
-/// Part of a file, fit to be shown in a message.
+/// Quotes input for a message, truncated and without control characters.
 pub(super) fn quoted(bytes: &[u8]) -> String {
-    const LONGEST: usize = 200;
-    let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]);
-    let more = if bytes.len() > LONGEST { "…" } else { "" };
+    const MAX_QUOTED_BYTES: usize = 200;
+    let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_QUOTED_BYTES)]);
+    let more = if bytes.len() > MAX_QUOTED_BYTES { "…" } else { "" };
     format!("\"{}{more}\"", shown.replace(char::is_control, " "))
 }
 
-/// Prefixes a fault with the number of the line that holds byte `offset`.
+/// Prefixes a message with the number of the line that holds byte `offset`.
 pub(super) fn at_line(text: &[u8], offset: usize, fault: impl Display) -> String {
     format!("line {}: {fault}", line_number(text, offset))
 }

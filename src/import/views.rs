@@ -15,7 +15,7 @@ use crate::scene::{Camera, Projection};
 
 pub(crate) struct Views {
     path: PathBuf,
-    /// Each frame's own keys over those of the file.
+    /// Each frame's keys, with the file's top-level keys as defaults.
     frames: Vec<View>,
 }
 
@@ -76,21 +76,21 @@ impl Views {
 
     /// The cameras for images of `size`, and warnings about what they cannot reproduce.
     pub fn cameras(&self, size: [u32; 2]) -> Result<(Vec<Camera>, Vec<String>)> {
-        let mut losses = BTreeSet::new();
+        let mut warnings = BTreeSet::new();
         let cameras = self.frames.iter().enumerate().map(|(index, view)| {
-            view.camera(size.map(f64::from), &mut losses)
+            view.camera(size.map(f64::from), &mut warnings)
                 .map_err(|fault| Error::in_file(&self.path, format!("frame {index}: {fault}")))
         });
         let cameras = cameras.collect::<Result<_>>()?;
         Ok((
             cameras,
-            losses.iter().map(|loss| format!("{}: {loss}", self.path.display())).collect(),
+            warnings.iter().map(|warning| format!("{}: {warning}", self.path.display())).collect(),
         ))
     }
 }
 
 impl View {
-    fn camera(&self, size: [f64; 2], losses: &mut BTreeSet<&str>) -> Result<Camera, String> {
+    fn camera(&self, size: [f64; 2], warnings: &mut BTreeSet<&str>) -> Result<Camera, String> {
         let rows = match self.transform_matrix[..] {
             [x, y, z] | [x, y, z, [0.0, 0.0, 0.0, _]] => [x, y, z],
             [_, _, _, _] => {
@@ -112,7 +112,7 @@ impl View {
                 Err("fisheye lenses are not supported".into())
             }
             "PINHOLE" | "SIMPLE_PINHOLE" | "OPENCV" | "RADIAL" | "SIMPLE_RADIAL" => {
-                self.with_intrinsics(camera, size, losses)
+                self.with_intrinsics(camera, size, warnings)
             }
             model => Err(format!("camera_model {model:?} is not supported")),
         }
@@ -122,7 +122,7 @@ impl View {
         &self,
         camera: Camera,
         size: [f64; 2],
-        losses: &mut BTreeSet<&str>,
+        warnings: &mut BTreeSet<&str>,
     ) -> Result<Camera, String> {
         let [width, height] = [self.w.unwrap_or(size[0]), self.h.unwrap_or(size[1])];
         let focal = |side: f64, angle: f64| side / 2.0 / libm::tan(angle / 2.0);
@@ -136,15 +136,16 @@ impl View {
         if ![focal, width, height].iter().all(|length| length.is_finite() && *length > 0.0) {
             return Err("the focal length, w and h must be above zero".into());
         }
-        // Each of these is mentioned once it moves the edge of the image by half a pixel.
+        // Warn of a mismatch only if it moves the edge of the image by more than half a pixel.
         if focal_x.is_some_and(|focal_x| (focal_x / focal - 1.0).abs() * size[0] > 1.0) {
-            losses.insert("its pixels are not square; rendering with the vertical focal length");
+            warnings.insert("its pixels are not square; rendering with the vertical focal length");
         }
         if (width / height * size[1] - size[0]).abs() > 1.0 {
-            losses.insert("w and h are not the image's shape; keeping the vertical field of view");
+            warnings
+                .insert("w and h are not the image's shape; keeping the vertical field of view");
         }
         if [self.k1, self.k2, self.k3, self.p1, self.p2].into_iter().flatten().any(|k| k != 0.0) {
-            losses.insert("lens distortion is not rendered");
+            warnings.insert("lens distortion is not rendered");
         }
         let fov_degrees = (2.0 * libm::atan(height / 2.0 / focal)).to_degrees();
         let shift = [
@@ -155,7 +156,8 @@ impl View {
     }
 }
 
-/// Describes each image and its camera. Images are named relative to the folder of `path`.
+/// Writes a `transforms.json` with each image and its camera. Image paths are relative to the
+/// folder of `path`.
 pub(crate) fn write_views(path: &Path, size: [u32; 2], views: &[(PathBuf, Camera)]) -> Result<()> {
     let absolute = |path: &Path| {
         let path = std::path::absolute(path)?;

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::RayCounts;
-use crate::layout::{KernelTask, NONE, Sampling, View};
+use crate::layout::{KernelTask, NONE, RayCounts, Sampling, View};
 use crate::tile::Tile;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,8 +48,8 @@ impl Batch {
     /// A batch holds fewer than 2³² paths.
     pub fn push(&mut self, view: View, tile: Tile, samples: std::ops::Range<u32>) {
         let (pixel_count, sample_count) = (tile.pixel_count() as u32, samples.len() as u32);
-        let owes_center = self.sampling.center_channel != NONE && samples.start == 0;
-        let paths_per_pixel = sample_count + u32::from(owes_center);
+        let has_center_ray = self.sampling.center_channel != NONE && samples.start == 0;
+        let paths_per_pixel = sample_count + u32::from(has_center_ray);
         self.tasks.push(KernelTask {
             view,
             x: tile.x,

@@ -54,6 +54,16 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    /// One that no further try can mend.
+    pub fn permanent(message: impl ToString) -> Self {
+        Self::new(Cause::Error, Remedy::None, message.to_string())
+    }
+
+    /// Whether the device's earlier results may be wrong too.
+    pub fn is_wrong_answer(&self) -> bool {
+        self.cause == Cause::WrongAnswer
+    }
+
     pub fn new(cause: Cause, remedy: Remedy, message: impl Into<String>) -> Self {
         Self { cause, remedy, message: message.into(), gpu: None }
     }

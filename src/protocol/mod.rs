@@ -1,4 +1,4 @@
-//! What the master, the workers and their device processes say to each other.
+//! What the master, the workers and their device processes send each other.
 
 mod batch;
 mod failure;
@@ -16,6 +16,14 @@ pub(crate) struct WorkerId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct LeaseId(pub u64);
+
+/// Counts a session's jobs, so that what is left over from one cannot enter the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct JobId(pub u64);
+
+/// Index into a job's scenes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SceneIndex(pub u32);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DeviceInfo {
@@ -40,45 +48,80 @@ pub(crate) struct GpuInfo {
     pub nvrtc: Option<String>,
 }
 
+/// The scene that a worker's next leases are of. `S` is the scene itself within a process, and its
+/// manifest between ranks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Assignment<S> {
+    pub job: JobId,
+    pub index: SceneIndex,
+    pub scene: S,
+    /// What a device must render as the CPU does before it gets work in this scene.
+    pub probe: Batch,
+}
+
 /// From the master to a worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Order {
-    /// The scene is there. A device must render `probe` right before it gets work.
-    Start {
-        probe: Batch,
-    },
+pub(crate) enum MasterMessage<S> {
+    /// Answered by [`WorkerMessage::Ready`]. Leases sent before it are still rendered.
+    Load(Assignment<S>),
     Lease {
         id: LeaseId,
         batch: Batch,
     },
-    /// Start the device afresh, to see whether that works.
+    /// The leases sent so far are no longer wanted.
+    Cancel,
+    /// Start the device afresh, also after the worker has given it up.
     Restart,
+}
+
+impl<S> MasterMessage<S> {
+    /// The same message with its scene, if it has one, in another form.
+    pub fn map_scene<T>(self, convert: impl FnOnce(SceneIndex, S) -> T) -> MasterMessage<T> {
+        match self {
+            Self::Load(Assignment { job, index, scene, probe }) => {
+                MasterMessage::Load(Assignment { job, index, scene: convert(index, scene), probe })
+            }
+            Self::Lease { id, batch } => MasterMessage::Lease { id, batch },
+            Self::Cancel => MasterMessage::Cancel,
+            Self::Restart => MasterMessage::Restart,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct HostInfo {
+    pub name: String,
+    /// The physical cores that the worker was started on.
+    pub cores: Vec<u32>,
+    pub mpi_library: Option<String>,
 }
 
 /// From a worker to the master.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Note {
-    Hello {
-        host: String,
-        cores: Vec<u32>,
-        mpi_library: Option<String>,
-    },
-    /// The scene has reached its rank.
-    HasScene,
+pub(crate) enum WorkerMessage {
+    Hello(HostInfo),
+    /// The scene's segments have reached its rank.
+    SceneReceived,
     /// A try at starting a device failed. Unless `is_last`, another follows.
     StartFailed {
         failure: Failure,
         is_last: bool,
     },
     Opened(DeviceInfo),
-    /// The device has passed the probe. `seconds` leaves out the wait for the scene.
-    Ready {
+    /// The device has passed its first probe. `seconds` leaves out the wait for the scene.
+    Started {
         seconds: f64,
     },
+    /// The device holds this scene, and takes leases of it.
+    Ready {
+        job: JobId,
+        scene: SceneIndex,
+    },
     Result {
+        job: JobId,
         lease: LeaseId,
         device_seconds: f64,
-        block: BatchResult,
+        result: BatchResult,
     },
     /// The device is gone with its leases. Unless `is_last`, it is started again.
     DeviceLost {

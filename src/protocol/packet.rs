@@ -22,7 +22,7 @@ impl Checksum {
         Self(xxh3_64(cast_slice(words)))
     }
 
-    pub fn fits(self, payload: &[u64]) -> bool {
+    pub fn matches(self, payload: &[u64]) -> bool {
         self == Self::of(payload)
     }
 }
@@ -40,10 +40,10 @@ pub(crate) fn pack(mut message: impl Message) -> Vec<u64> {
 }
 
 /// Nothing if the head was changed on the way. The payload is not read: whoever uses it must first
-/// see that the checksum fits.
+/// see that the checksum matches.
 pub(crate) fn unpack<M: Message>(mut words: Vec<u64>) -> Option<(M, Checksum)> {
     let (head_checksum, start) = (Checksum(words.pop()?), *words.last()? as usize);
-    let rest = words.get(start..).filter(|rest| head_checksum.fits(rest))?;
+    let rest = words.get(start..).filter(|rest| head_checksum.matches(rest))?;
     let (head, &[checksum, _]) = rest.split_last_chunk()?;
     let mut message: M = postcard::from_bytes(cast_slice(head)).ok()?;
     words.truncate(start);
@@ -55,7 +55,7 @@ pub(crate) fn unpack<M: Message>(mut words: Vec<u64>) -> Option<(M, Checksum)> {
 
 fn unpack_whole<M: Message>(words: Vec<u64>) -> Option<M> {
     let (mut message, checksum) = unpack::<M>(words)?;
-    message.payload().is_none_or(|payload| checksum.fits(payload)).then_some(message)
+    message.payload().is_none_or(|payload| checksum.matches(payload)).then_some(message)
 }
 
 pub(crate) fn send(mut stream: impl Write, message: impl Message) -> io::Result<()> {

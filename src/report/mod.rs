@@ -99,7 +99,8 @@ pub(crate) struct MasterReport {
     /// Time that the master's loop spent on messages rather than waiting for them.
     pub busy_seconds: f64,
     /// Time spent on strips, added up over the cores: resolving, hashing and compressing for PNG.
-    pub develop_seconds: f64,
+    #[serde(rename = "develop_seconds")]
+    pub resolve_seconds: f64,
     /// Time spent putting a frame's strips on disk as its files, added up over the frames.
     pub save_seconds: f64,
     pub peak_memory_bytes: u64,

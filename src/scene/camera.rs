@@ -1,4 +1,4 @@
-//! Where a picture is taken from.
+//! The camera: its pose, projection and lens.
 
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub(crate) struct Camera {
     pub projection: Projection,
     /// Zero for a pinhole. Only a perspective camera has a lens.
     pub aperture_radius: f64,
-    /// Distance to the sharp plane; by default, to the target.
+    /// Distance to the plane of focus; by default, to the target.
     pub focus_distance: Option<f64>,
     /// How far the view is moved right and up from the optical axis, in image heights.
     pub shift: [f64; 2],

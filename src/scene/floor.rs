@@ -1,4 +1,4 @@
-//! A ground for the model to stand on.
+//! The ground disc that `--floor` adds under the model.
 
 use glam::Vec3;
 use rayon::prelude::*;
@@ -9,7 +9,8 @@ const SPOKES: u32 = 16;
 /// Each ring is twice as wide as the one inside it, the first being the model's own radius. Ray
 /// offsets grow with a triangle's size, so those near the model have to be small.
 const RINGS: u32 = 11;
-/// In model radii. A model's flat underside must not lie in the floor.
+/// The gap under the model, in model radii, so that a flat underside is not coplanar with the
+/// floor.
 const GAP: f32 = 2e-4;
 const ALBEDO: f32 = 0.15;
 

@@ -1,9 +1,9 @@
-//! Lights that are not meshes. Colours are linear RGB, and places are in the file's coordinates.
+//! Lights that are not meshes. Colours are linear RGB, and positions are in the file's coordinates.
 
 use glam::{DVec3, Vec3};
 use image::Rgb32FImage;
 
-/// As seen from the Earth.
+/// The sun's angular diameter, as seen from the Earth.
 pub(crate) const SUN_DIAMETER_DEGREES: f32 = 0.53;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

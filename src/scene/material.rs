@@ -1,10 +1,10 @@
-//! The one material, after glTF 2.0. Every file format maps onto it.
+//! The principled material, after glTF 2.0. Every file format maps onto it.
 
 use std::collections::BTreeMap;
 
 use glam::{Affine2, Vec3};
 
-/// What a texture drives. It multiplies the material's value of the same name.
+/// The parameter that a texture controls. The texture multiplies the material's value of that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
     BaseColor,
@@ -20,7 +20,7 @@ pub(crate) enum Slot {
     Emission,
     /// Tangent-space normals, with green pointing up the image.
     Normal,
-    /// Heights.
+    /// A height map.
     Bump,
 }
 
@@ -43,12 +43,12 @@ pub(crate) enum Wrap {
 pub(crate) struct Texture {
     /// Index into the scene's images.
     pub image: u32,
-    /// Which of R, G, B and A a one-valued slot reads. A grey image has its value in R, G and B.
+    /// Which of R, G, B and A a scalar slot reads. A grey image has its value in R, G and B.
     pub channel: u8,
     pub wrap: [Wrap; 2],
     /// Applied to the mesh's coordinates, whose (0, 0) is the image's top left corner.
     pub transform: Affine2,
-    /// Shows texels as squares, without interpolation.
+    /// Nearest-neighbour filtering, without interpolation.
     pub nearest: bool,
     /// For normal maps, glTF's `scale`. For bump maps, MTL's `-bm`: at 1, white stands a hundredth
     /// of the image's width above black. Other slots ignore it.
@@ -74,7 +74,7 @@ pub(crate) enum AlphaMode {
     Opaque,
     /// The surface exists where alpha is at least the cut-off.
     Mask { cutoff: f32 },
-    /// Alpha is the chance that a ray meets the surface.
+    /// Alpha is the probability that a ray hits the surface.
     Blend,
 }
 
@@ -82,25 +82,25 @@ pub(crate) enum AlphaMode {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Material {
     pub name: String,
-    /// The diffuse albedo, a metal's reflectance, and what is left of light that passes through
-    /// a thin sheet or into and out of a solid.
+    /// The diffuse albedo, a metal's reflectance, and the transmittance through a thin sheet or
+    /// into and out of a solid.
     pub base_color: Vec3,
     pub alpha: f32,
     pub alpha_mode: AlphaMode,
     pub metallic: f32,
-    /// GGX's alpha is its square.
+    /// Perceptual roughness: GGX's alpha is its square.
     pub roughness: f32,
-    /// Scales a non-metal's reflection. At 0 an opaque non-metal is pure Lambert; glTF's default,
-    /// and what glass wants, is 1.
+    /// Scales a non-metal's specular reflection. At 0 an opaque non-metal is pure Lambert. 1 is
+    /// glTF's default, and the right value for glass.
     pub specular: f32,
     /// Multiplies a non-metal's reflectance at normal incidence, which `ior` gives. May exceed 1.
     pub specular_color: Vec3,
     pub ior: f32,
-    /// How much of the non-metal is glass.
+    /// The fraction of the non-metal that is transmissive (glass).
     pub transmission: f32,
-    /// Glass is a sheet that does not bend light, rather than the boundary of a solid.
+    /// Thin-walled: glass is a sheet that does not refract, rather than the boundary of a solid.
     pub thin: bool,
-    /// Inside a solid, exp(-absorption × distance) of the light is left.
+    /// The absorption coefficient inside a solid: transmittance is exp(-absorption × distance).
     pub absorption: Vec3,
     pub clearcoat: f32,
     pub clearcoat_roughness: f32,
@@ -140,10 +140,10 @@ impl Material {
         self.emission.max_element() > 0.0
     }
 
-    /// Whether it is there to give light. An emission texture no brighter than a display is a
-    /// detail, such as a dial, on something that has to be lit.
+    /// Whether the material is meant as a light source. Textured emission of at most 1 is taken for
+    /// a detail, such as a dial, on an object that still needs lighting.
     pub fn is_lamp(&self) -> bool {
-        let painted = self.textures.contains_key(&Slot::Emission);
-        self.emission.max_element() > if painted { 1.0 } else { 0.0 }
+        let textured = self.textures.contains_key(&Slot::Emission);
+        self.emission.max_element() > if textured { 1.0 } else { 0.0 }
     }
 }

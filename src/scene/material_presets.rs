@@ -6,41 +6,75 @@ use glam::Vec3;
 
 use super::{Material, Scene, Slot};
 
-/// The name of each preset, with its colour, `metallic`, `roughness`, `specular`, `transmission`
-/// and `clearcoat`. The metals' colours are their reflectances at normal incidence.
-const PRESETS: [(&str, [f32; 3], [f32; 5]); 13] = [
-    ("matte", [0.6, 0.6, 0.6], [0.0, 0.5, 0.0, 0.0, 0.0]),
-    ("clay", [0.62, 0.4, 0.28], [0.0, 0.7, 0.5, 0.0, 0.0]),
-    ("plastic", [0.1, 0.25, 0.65], [0.0, 0.3, 1.0, 0.0, 0.0]),
-    ("rubber", [0.03, 0.03, 0.03], [0.0, 0.65, 1.0, 0.0, 0.0]),
-    ("ceramic", [0.85, 0.84, 0.8], [0.0, 0.08, 1.0, 0.0, 0.0]),
-    ("paint", [0.55, 0.02, 0.02], [0.4, 0.45, 1.0, 0.0, 1.0]),
-    ("metal", [0.62, 0.62, 0.64], [1.0, 0.35, 1.0, 0.0, 0.0]),
-    ("mirror", [0.95, 0.95, 0.95], [1.0, 0.0, 1.0, 0.0, 0.0]),
-    ("gold", [1.0, 0.77, 0.34], [1.0, 0.25, 1.0, 0.0, 0.0]),
-    ("silver", [0.97, 0.96, 0.92], [1.0, 0.2, 1.0, 0.0, 0.0]),
-    ("copper", [0.95, 0.64, 0.54], [1.0, 0.28, 1.0, 0.0, 0.0]),
-    ("glass", [1.0, 1.0, 1.0], [0.0, 0.0, 1.0, 1.0, 0.0]),
-    ("frosted-glass", [1.0, 1.0, 1.0], [0.0, 0.3, 1.0, 1.0, 0.0]),
+/// A ready-made material.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MaterialPreset {
+    Matte,
+    Clay,
+    Plastic,
+    Rubber,
+    Ceramic,
+    Paint,
+    Metal,
+    Mirror,
+    Gold,
+    Silver,
+    Copper,
+    Glass,
+    FrostedGlass,
+}
+
+/// Each preset with its name, its colour, and its `metallic`, `roughness`, `specular`,
+/// `transmission` and `clearcoat`, in the enum's order. The metals' colours are their
+/// reflectances at normal incidence.
+const PRESETS: [(MaterialPreset, &str, [f32; 3], [f32; 5]); 13] = [
+    (MaterialPreset::Matte, "matte", [0.6, 0.6, 0.6], [0.0, 0.5, 0.0, 0.0, 0.0]),
+    (MaterialPreset::Clay, "clay", [0.62, 0.4, 0.28], [0.0, 0.7, 0.5, 0.0, 0.0]),
+    (MaterialPreset::Plastic, "plastic", [0.1, 0.25, 0.65], [0.0, 0.3, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Rubber, "rubber", [0.03, 0.03, 0.03], [0.0, 0.65, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Ceramic, "ceramic", [0.85, 0.84, 0.8], [0.0, 0.08, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Paint, "paint", [0.55, 0.02, 0.02], [0.4, 0.45, 1.0, 0.0, 1.0]),
+    (MaterialPreset::Metal, "metal", [0.62, 0.62, 0.64], [1.0, 0.35, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Mirror, "mirror", [0.95, 0.95, 0.95], [1.0, 0.0, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Gold, "gold", [1.0, 0.77, 0.34], [1.0, 0.25, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Silver, "silver", [0.97, 0.96, 0.92], [1.0, 0.2, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Copper, "copper", [0.95, 0.64, 0.54], [1.0, 0.28, 1.0, 0.0, 0.0]),
+    (MaterialPreset::Glass, "glass", [1.0, 1.0, 1.0], [0.0, 0.0, 1.0, 1.0, 0.0]),
+    (MaterialPreset::FrostedGlass, "frosted-glass", [1.0, 1.0, 1.0], [0.0, 0.3, 1.0, 1.0, 0.0]),
 ];
 
+impl MaterialPreset {
+    pub(crate) fn all() -> impl Iterator<Item = Self> + Clone {
+        PRESETS.iter().map(|preset| preset.0)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        PRESETS[self as usize].1
+    }
+
+    pub(crate) fn material(self) -> Material {
+        let (_, name, color, [metallic, roughness, specular, transmission, clearcoat]) =
+            PRESETS[self as usize];
+        Material {
+            name: name.into(),
+            base_color: color.into(),
+            metallic,
+            roughness,
+            specular,
+            transmission,
+            clearcoat,
+            ..Material::default()
+        }
+    }
+}
+
 pub(crate) fn preset_names() -> impl Iterator<Item = &'static str> + Clone {
-    PRESETS.iter().map(|preset| preset.0)
+    MaterialPreset::all().map(MaterialPreset::name)
 }
 
 pub(crate) fn preset(name: &str) -> Option<Material> {
-    let &(name, color, [metallic, roughness, specular, transmission, clearcoat]) =
-        PRESETS.iter().find(|preset| preset.0 == name)?;
-    Some(Material {
-        name: name.into(),
-        base_color: color.into(),
-        metallic,
-        roughness,
-        specular,
-        transmission,
-        clearcoat,
-        ..Material::default()
-    })
+    MaterialPreset::all().find(|preset| preset.name() == name).map(MaterialPreset::material)
 }
 
 /// Gives `material` and then `color` to everything but the lamps.
@@ -77,4 +111,9 @@ pub(crate) fn drop_unused_images(scene: &mut Scene) {
         texture.image = *places.entry(image).or_insert(next);
         scene.images.extend(old[image as usize].take());
     }
+}
+
+#[test]
+fn table_is_in_the_order_of_the_enum() {
+    assert!(MaterialPreset::all().enumerate().all(|(row, preset)| preset as usize == row));
 }

@@ -25,7 +25,8 @@ pub(crate) use material::{AlphaMode, Material, Slot, Texture, Wrap};
 pub(crate) struct Mesh {
     /// Finite, and relative to [`Scene::origin`].
     pub positions: Vec<Vec3>,
-    /// Of any length. A triangle with a zero or non-finite normal at any corner is flat.
+    /// Not necessarily normalized. A triangle with a zero or non-finite normal at any corner is
+    /// flat-shaded.
     pub normals: Vec<Vec3>,
     /// (0, 0) is the top left corner of an image, as in glTF.
     pub uvs: Vec<Vec2>,
@@ -56,10 +57,10 @@ pub(crate) struct Scene {
     pub origin: DVec3,
     pub meshes: Vec<Mesh>,
     pub materials: Vec<Material>,
-    /// The images that [`Texture::image`] counts, at the depth of their files.
+    /// The images that [`Texture::image`] indexes, at the bit depth of their files.
     pub images: Vec<DynamicImage>,
     pub lights: Vec<Light>,
-    /// The cameras that the file brought, with their names.
+    /// The file's cameras, with their names.
     pub cameras: Vec<(String, Camera)>,
     pub environment: Option<Environment>,
 }
@@ -79,7 +80,7 @@ impl Scene {
             .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }
 
-    /// Whether anything but the environment shines.
+    /// Whether anything but the environment emits light.
     pub fn has_lights(&self) -> bool {
         let emits = |mesh: &Mesh| self.materials[mesh.material as usize].emits();
         !self.lights.is_empty() || self.meshes.iter().any(|m| !m.triangles.is_empty() && emits(m))

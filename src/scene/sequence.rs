@@ -1,4 +1,4 @@
-//! Cameras that move: one for each frame of a sequence.
+//! Camera animation: one camera for each frame of a sequence.
 
 use std::f64::consts::TAU;
 use std::mem::discriminant;
@@ -48,7 +48,7 @@ pub(crate) fn interpolate(keys: &[KeyFrame]) -> Result<Vec<Camera>, String> {
             return Err(format!("the projection changes between frames {from} and {to}"));
         }
         for frame in from + 1..to {
-            let camera = between(&keys, index, frame);
+            let camera = camera_between(&keys, index, frame);
             if (camera.target - camera.eye).cross(camera.up).try_normalize().is_none() {
                 return Err(format!(
                     "at frame {frame} the camera is on its target or looks along its up \
@@ -63,7 +63,7 @@ pub(crate) fn interpolate(keys: &[KeyFrame]) -> Result<Vec<Camera>, String> {
 }
 
 /// The camera at `frame`, which lies between key `index` and the next.
-fn between(keys: &[KeyFrame], index: usize, frame: u32) -> Camera {
+fn camera_between(keys: &[KeyFrame], index: usize, frame: u32) -> Camera {
     let scalar = |value: &dyn Fn(&Camera) -> f64| spline(keys, index, frame, value);
     let vector = |value: fn(&Camera) -> DVec3| {
         DVec3::from([0, 1, 2].map(|axis| scalar(&|camera| value(camera)[axis])))

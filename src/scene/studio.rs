@@ -1,4 +1,4 @@
-//! The light that a scene gets when it brings none.
+//! The studio environment map, which is the default for a scene without lights.
 
 use std::f32::consts::{PI, TAU};
 
@@ -9,7 +9,7 @@ use super::Sky;
 
 const WIDTH: u32 = 256;
 
-/// A round lamp with a soft edge. Azimuth runs from +Z toward +X.
+/// A disc light with a soft edge. Azimuth runs from +Z toward +X.
 struct Softbox {
     azimuth_degrees: f32,
     elevation_degrees: f32,
@@ -19,21 +19,21 @@ struct Softbox {
 
 /// Placed for a camera at the front right, and high enough to stay out of its picture.
 const SOFTBOXES: [Softbox; 3] = [
-    // The key, which is warm and casts the shadow.
+    // The key light, which is warm and casts the shadow.
     Softbox {
         azimuth_degrees: -28.0,
         elevation_degrees: 45.0,
         radius_degrees: 22.0,
         radiance: Vec3::new(14.0, 13.2, 12.0),
     },
-    // The fill.
+    // The fill light.
     Softbox {
         azimuth_degrees: 100.0,
         elevation_degrees: 18.0,
         radius_degrees: 32.0,
         radiance: Vec3::new(0.55, 0.62, 0.75),
     },
-    // The rim.
+    // The rim light.
     Softbox {
         azimuth_degrees: 175.0,
         elevation_degrees: 45.0,
@@ -46,13 +46,14 @@ const ZENITH: Vec3 = Vec3::new(0.22, 0.24, 0.28);
 const HORIZON: Vec3 = Vec3::new(0.085, 0.092, 0.11);
 const NADIR: Vec3 = Vec3::new(0.03, 0.03, 0.035);
 
-/// Three soft lamps over a grey gradient.
+/// Three softboxes over a grey gradient.
 pub(crate) fn studio() -> Sky {
-    let lamps = SOFTBOXES.map(|lamp| {
+    let softboxes = SOFTBOXES.map(|softbox| {
         let axis =
-            direction(lamp.azimuth_degrees.to_radians(), lamp.elevation_degrees.to_radians());
-        let edge = [1.0, 0.6].map(|share| libm::cosf(share * lamp.radius_degrees.to_radians()));
-        (axis, edge, lamp.radiance)
+            direction(softbox.azimuth_degrees.to_radians(), softbox.elevation_degrees.to_radians());
+        let edge =
+            [1.0, 0.6].map(|fraction| libm::cosf(fraction * softbox.radius_degrees.to_radians()));
+        (axis, edge, softbox.radiance)
     });
     Sky::Map(Rgb32FImage::from_fn(WIDTH, WIDTH / 2, |x, y| {
         let [u, v] = [x, 2 * y].map(|texel| texel as f32 / WIDTH as f32);
@@ -60,16 +61,16 @@ pub(crate) fn studio() -> Sky {
         let toward = direction(PI - TAU * u - half_texel, PI / 2.0 - PI * v - half_texel);
         let mut radiance = NADIR.lerp(HORIZON, smoothstep([-0.9, 0.1], toward.y))
             + (ZENITH - HORIZON) * smoothstep([0.0, 1.0], toward.y);
-        for (axis, edge, lamp) in lamps {
-            radiance += lamp * smoothstep(edge, toward.dot(axis));
+        for (axis, edge, peak) in softboxes {
+            radiance += peak * smoothstep(edge, toward.dot(axis));
         }
         Rgb(radiance.to_array())
     }))
 }
 
 fn direction(azimuth: f32, elevation: f32) -> Vec3 {
-    let ((x, z), (y, level)) = (libm::sincosf(azimuth), libm::sincosf(elevation));
-    Vec3::new(x * level, y, z * level)
+    let ((x, z), (y, horizontal)) = (libm::sincosf(azimuth), libm::sincosf(elevation));
+    Vec3::new(x * horizontal, y, z * horizontal)
 }
 
 fn smoothstep([from, to]: [f32; 2], value: f32) -> f32 {

@@ -2,13 +2,13 @@
 //! whole frame to sharpen evenly.
 
 /// A pass at most multiplies a frame's samples by this, so that estimates keep up.
-const GROWTH: u32 = 4;
+pub(super) const GROWTH: u32 = 4;
 /// Time that is not worth another pass.
 const LAST_SECONDS: f64 = 0.03;
 /// However few its samples, a pass sends every pixel to the master, which takes about a fifth of this.
 const LAST_SECONDS_PER_PIXEL: f64 = 1e-7;
 
-pub(super) struct Outlook {
+pub(super) struct PassInputs {
     /// Samples per pixel that the frame has been given, and that it may have.
     pub target: u32,
     pub spp: u32,
@@ -32,33 +32,40 @@ pub(super) enum Next {
     Finish,
 }
 
-pub(super) fn next(outlook: &Outlook) -> Next {
-    let Outlook { target, spp, later_frames, .. } = *outlook;
+pub(super) fn next(inputs: &PassInputs) -> Next {
+    let PassInputs { target, spp, later_frames, .. } = *inputs;
     if target >= spp {
         return Next::Finish;
-    } else if outlook.pass_seconds.is_none() && outlook.spare_seconds.is_none() {
+    } else if inputs.pass_seconds.is_none() && inputs.spare_seconds.is_none() {
         return Next::PassTo(spp);
     } else if target == 0 {
         return Next::PassTo(1);
     }
-    let Some(sample_seconds) = outlook.sample_seconds else { return Next::Wait };
+    let Some(sample_seconds) = inputs.sample_seconds else {
+        // Only work that is out can bring a measurement.
+        return match inputs.spare_seconds {
+            _ if inputs.is_work_out => Next::Wait,
+            Some(spare) if spare < LAST_SECONDS => Next::Finish,
+            _ => Next::PassTo(target + 1),
+        };
+    };
     let mut more = f64::from(target * (GROWTH - 1));
-    if let Some(seconds) = outlook.pass_seconds {
+    if let Some(seconds) = inputs.pass_seconds {
         more = more.min(seconds / sample_seconds).max(1.0);
     }
-    if let Some(spare) = outlook.spare_seconds {
+    if let Some(spare) = inputs.spare_seconds {
         // Later frames get as much as this one. The last takes half of what is left each time,
         // so it ends in time even if the devices slow to half their speed.
         let spent = f64::from(target) * sample_seconds;
         let allowed = match later_frames {
-            0 if spare < LAST_SECONDS + LAST_SECONDS_PER_PIXEL * outlook.pixels as f64 => 0.0,
+            0 if spare < LAST_SECONDS + LAST_SECONDS_PER_PIXEL * inputs.pixels as f64 => 0.0,
             0 => spare / 2.0,
             _ => (spare + spent) / f64::from(later_frames + 1) - spent,
         };
         more = more.min(allowed / sample_seconds);
     }
     match more as u32 {
-        0 if later_frames == 0 && outlook.is_work_out => Next::Wait,
+        0 if later_frames == 0 && inputs.is_work_out => Next::Wait,
         0 => Next::Finish,
         more => Next::PassTo(spp.min(target + more)),
     }
@@ -70,7 +77,7 @@ mod tests {
 
     #[test]
     fn no_pass_is_begun_whose_pixels_could_not_be_sent_in_time() {
-        let with_spare = |seconds| Outlook {
+        let with_spare = |seconds| PassInputs {
             target: 500,
             spp: 1000,
             pixels: 1920 * 1080,

@@ -18,6 +18,10 @@ impl Ranges {
         u64::from(self.count()) * grid.tile(tile).pixel_count()
     }
 
+    pub fn contains(&self, sample: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&sample))
+    }
+
     pub fn end(&self) -> u32 {
         self.0.last().map_or(0, |range| range.end)
     }

@@ -1,25 +1,30 @@
-//! A simulated cluster around the real scheduler: devices, one link into the master, the master's
-//! time for each message, its cores and its disk.
+//! A simulated cluster around the real master's driver: devices, one link into the master, the
+//! master's time for each message, its cores and its disk.
 //!
 //! Where it is simpler than the real master, it is slower: files are saved one at a time, and
-//! every message waits out a whole nap of a pump.
+//! every message waits for the longest sleep of an MPI thread.
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::sink::{SimulatedSink, SinkWork};
 use super::{Model, Run, Simulation};
-use crate::heap::PIECE_BYTES;
+use crate::checkpoint::Checkpoint;
+use crate::heap::BLOCK_BYTES;
+use crate::job::Frame;
 use crate::layout::KernelTask;
-use crate::master::{frame_bytes, lanes, plain_rules, ready};
-use crate::protocol::{LeaseId, WorkerId};
-use crate::report::{Report, WorkerReport};
-use crate::schedule::{Action, Event, Scheduler, Status};
+use crate::master::{Driver, Options, Output, Ranks, streams};
+use crate::protocol::{Batch, DeviceInfo, JobId, LeaseId, MasterMessage, WorkerId, WorkerMessage};
+use crate::report::{MasterReport, Report};
+use crate::schedule::Status;
 use crate::settings::ImageSettings;
-use crate::tile::{Grid, Task};
-use crate::transport::{INSPECTORS, NAP_SECONDS};
+use crate::sink::WrittenFrame;
+use crate::tile::Grid;
+use crate::transport::{CHECKSUM_THREADS, SLEEP_SECONDS};
 
 const HEARTBEAT_SECONDS: f64 = 1.0;
 /// The MPI thread and the master's loop have a core each.
 const RESERVED_CORES: u32 = 2;
+const JOB: JobId = JobId(1);
 
 struct Lease {
     id: LeaseId,
@@ -28,18 +33,27 @@ struct Lease {
     result_bytes: u64,
 }
 
-enum Happening {
+/// From a worker, with the size that its payload would have.
+struct Message {
+    from: WorkerId,
+    bytes: u64,
+    content: WorkerMessage,
+}
+
+enum Event {
     LeaseArrives(WorkerId, Lease),
     /// Void unless the worker's leases are still as they were at that count of changes.
     LeaseEnds(WorkerId, u64),
-    ResultLeaves(WorkerId, Lease),
-    ResultArrives(WorkerId, Lease),
+    ResultLeaves(Message),
+    /// A message's way through rank 0: the MPI thread, the checksum, the loop and the driver.
+    Arrives(Message),
+    Received(Message),
+    Checked(Message),
+    Handled(Message),
     Heartbeat(WorkerId),
-    PiecePrepared,
-    Developed(u32),
-    Received(WorkerId, u64, Event),
-    Checked(u64, Event),
-    MasterLearns(Event),
+    BlockPrefaulted,
+    Resolved(u32),
+    Written(u32),
 }
 
 #[derive(Default)]
@@ -67,25 +81,25 @@ struct Cluster<'a> {
     tile_seconds: &'a [f64],
     grid: Grid,
     pixel_bytes: u64,
-    scheduler: Scheduler,
-    /// By the bits of their time, then in the order in which they were planned.
-    agenda: BTreeMap<(u64, u64), Happening>,
-    planned: u64,
+    driver: Driver<'a, SimulatedSink>,
+    /// By the bits of their time, then in the order in which they were made.
+    events: BTreeMap<(u64, u64), Event>,
+    event_count: u64,
     now: f64,
     devices: Vec<Device>,
     link: Server,
     mpi_thread: Server,
-    inspectors: [Server; INSPECTORS as usize],
+    checksum_threads: [Server; CHECKSUM_THREADS as usize],
     master_loop: Server,
     cores: Vec<Server>,
     disk: Server,
-    /// When each frame's strips so far will be developed.
-    developed_at: BTreeMap<u32, BTreeMap<u32, f64>>,
-    /// How many strips of a frame have been spooled.
-    spooled: BTreeMap<u32, u32>,
+    /// When each frame's strips so far will be resolved.
+    resolved_at: BTreeMap<u32, BTreeMap<u32, f64>>,
+    /// How many strips of a frame are on the disk.
+    saved_strips: BTreeMap<u32, u32>,
     /// Memory that the master has used before, and that is free again.
     spare_bytes: u64,
-    report: Report,
+    master: MasterReport,
 }
 
 pub(super) fn run(
@@ -94,129 +108,140 @@ pub(super) fn run(
     tile_seconds: &[f64],
     workers: u32,
 ) -> Run {
-    let (rules, frames) = (plain_rules(settings, simulation.tile_side), simulation.frames);
-    let (measured, device) = (&simulation.costs.report, simulation.device());
-    let worker = |rank| WorkerReport { rank, device: device.device.clone(), ..Default::default() };
+    let (frames, mut sink) =
+        (vec![Frame::default(); simulation.frames as usize], SimulatedSink::default());
+    let ranks = Some(Ranks { workers: 0..workers, silence_seconds: f64::MAX });
+    let options = Options { ranks, is_simulated: true, ..Default::default() };
+    let checkpoint = Checkpoint::empty(simulation.tile_side);
     let cores = simulation.model.master_cores.saturating_sub(RESERVED_CORES).max(1);
     let mut cluster = Cluster {
         simulation,
         tile_seconds,
-        grid: rules.grid,
+        grid: Grid { area: settings.area(), side: simulation.tile_side },
         pixel_bytes: u64::from(settings.sampling().channels) * 8,
-        scheduler: Scheduler::new(rules, (0..frames).collect(), BTreeMap::new()),
-        agenda: BTreeMap::new(),
-        planned: 0,
+        driver: Driver::new(0.0, JOB, (&frames, *settings), options, checkpoint, &mut sink),
+        events: BTreeMap::new(),
+        event_count: 0,
         now: 0.0,
         devices: (0..workers).map(|_| Device::default()).collect(),
         link: Server::default(),
         mpi_thread: Server::default(),
-        inspectors: Default::default(),
+        checksum_threads: Default::default(),
         master_loop: Server::default(),
         cores: vec![Server::default(); cores as usize],
         disk: Server::default(),
-        developed_at: BTreeMap::new(),
-        spooled: BTreeMap::new(),
+        resolved_at: BTreeMap::new(),
+        saved_strips: BTreeMap::new(),
         spare_bytes: 0,
-        report: Report {
-            complete: true,
-            scene: measured.scene.clone(),
-            triangles: measured.triangles,
-            max_bounces: measured.max_bounces,
-            width: settings.size[0],
-            height: settings.size[1],
-            spp: settings.spp,
-            frames,
-            ranks: workers,
-            workers: (0..workers).map(worker).collect(),
-            ..Default::default()
-        },
+        master: MasterReport::default(),
     };
+    let (name, threads) = (simulation.device().device.clone(), simulation.device().threads);
+    let device = DeviceInfo { name, threads, ..Default::default() };
     for worker in (0..workers).map(WorkerId) {
-        cluster.tell(Event::Heard(worker));
-        cluster.send_to_master(worker, 0, ready(worker, device.threads));
-        cluster.plan(HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
+        for message in
+            [WorkerMessage::Hello(Default::default()), WorkerMessage::Opened(device.clone())]
+        {
+            cluster.driver.on_message(0.0, worker, 0.0, message);
+        }
+        cluster.at(HEARTBEAT_SECONDS, Event::Heartbeat(worker));
     }
     // The real master starts on this earlier, while the scene is spread and the devices load it.
-    for _ in 0..frame_bytes(settings) / PIECE_BYTES {
-        let done = cluster.use_core(PIECE_BYTES as f64 * simulation.model.per_fresh_byte);
-        cluster.plan(done, Happening::PiecePrepared);
+    for _ in 0..settings.frame_bytes() / BLOCK_BYTES {
+        let done = cluster.use_core(BLOCK_BYTES as f64 * simulation.model.per_fresh_byte);
+        cluster.at(done, Event::BlockPrefaulted);
     }
-    while cluster.scheduler.status() != Status::Done {
+    while cluster.driver.status() != Status::Done {
+        cluster.carry_out();
         cluster.step();
     }
-    cluster.report.derive();
-    Run { report: cluster.report, end_to_end_seconds: cluster.now }
+    let measured = &simulation.costs.report;
+    let mut report = Report {
+        scene: measured.scene.clone(),
+        triangles: measured.triangles,
+        max_bounces: measured.max_bounces,
+        width: settings.size[0],
+        height: settings.size[1],
+        spp: settings.spp,
+        frames: simulation.frames,
+        ranks: workers,
+        master: cluster.master,
+        ..cluster.driver.finish(cluster.now, Ok(())).report
+    };
+    report.derive();
+    Run { report, end_to_end_seconds: cluster.now }
 }
 
 impl Cluster<'_> {
-    fn plan(&mut self, time: f64, happening: Happening) {
-        self.planned += 1;
-        self.agenda.insert((time.to_bits(), self.planned), happening);
+    fn at(&mut self, time: f64, event: Event) {
+        self.event_count += 1;
+        self.events.insert((time.to_bits(), self.event_count), event);
     }
 
     fn step(&mut self) {
-        let (model, tick) = (self.simulation.model, self.scheduler.next_tick().max(self.now));
-        let Some(next) = self.agenda.first_entry().filter(|next| next.key().0 <= tick.to_bits())
+        let (model, tick) = (self.simulation.model, self.driver.next_tick().max(self.now));
+        let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= tick.to_bits())
         else {
             self.now = tick;
-            return self.tell(Event::Tick);
+            return self.driver.on_tick(tick);
         };
         let now = f64::from_bits(next.key().0);
         self.now = now;
         match next.remove() {
-            Happening::LeaseArrives(worker, lease) => self.advance(worker, Some(lease)),
-            Happening::LeaseEnds(worker, changes) => {
+            Event::LeaseArrives(worker, lease) => self.advance(worker, Some(lease)),
+            Event::LeaseEnds(worker, changes) => {
                 if self.devices[worker.0 as usize].changes == changes {
                     self.advance(worker, None);
                 }
             }
-            Happening::ResultLeaves(worker, lease) => {
-                let sent = self.link.serve(now, lease.result_bytes as f64 / model.bytes_per_second);
-                self.plan(
-                    sent + model.latency + NAP_SECONDS[1],
-                    Happening::ResultArrives(worker, lease),
-                );
+            Event::ResultLeaves(message) => {
+                let sent = self.link.serve(now, message.bytes as f64 / model.bytes_per_second);
+                self.at(sent + model.latency + SLEEP_SECONDS[1], Event::Arrives(message));
             }
-            Happening::ResultArrives(worker, Lease { id, seconds, result_bytes, .. }) => {
-                self.report.workers[worker.0 as usize].busy_seconds += seconds;
-                let result = Event::Result { worker, lease: id, device_seconds: seconds };
-                self.send_to_master(worker, result_bytes, result);
-            }
-            Happening::Heartbeat(worker) => {
-                self.send_to_master(worker, 0, Event::Heard(worker));
-                self.plan(now + HEARTBEAT_SECONDS, Happening::Heartbeat(worker));
-            }
-            Happening::PiecePrepared => self.spare_bytes += PIECE_BYTES,
-            Happening::Developed(frame) => {
-                let saved = self.save(frame, self.grid.strip_count());
-                self.spooled.remove(&frame);
-                self.plan(saved, Happening::MasterLearns(Event::Written(frame)));
-            }
-            Happening::Received(worker, bytes, event) => {
-                // An inspector need not queue behind the strips, but takes its time from them.
-                let seconds = bytes as f64 * model.per_checked_byte;
+            Event::Arrives(message) => self.receive(message),
+            Event::Received(message) => {
+                // A checksum need not queue behind the strips, but takes its time from them.
+                let seconds = message.bytes as f64 * model.per_checked_byte;
                 self.use_core(seconds);
-                let done = self.inspectors[(worker.0 % INSPECTORS) as usize].serve(now, seconds);
-                self.plan(done, Happening::Checked(bytes, event));
+                let done = self.checksum_threads[(message.from.0 % CHECKSUM_THREADS) as usize]
+                    .serve(now, seconds);
+                self.at(done, Event::Checked(message));
             }
-            Happening::Checked(bytes, event) => {
-                let seconds = model.handling_seconds(bytes)[1];
-                self.report.master.busy_seconds += seconds;
+            Event::Checked(message) => {
+                let seconds = model.handling_seconds(message.bytes)[1];
+                self.master.busy_seconds += seconds;
                 let done = self.master_loop.serve(now, seconds);
-                self.plan(done, Happening::MasterLearns(event));
+                self.at(done, Event::Handled(message));
             }
-            Happening::MasterLearns(event) => self.tell(event),
+            Event::Handled(message) => {
+                self.driver.on_message(now, message.from, now, message.content)
+            }
+            Event::Heartbeat(from) => {
+                self.receive(Message { from, bytes: 0, content: WorkerMessage::Heartbeat });
+                self.at(now + HEARTBEAT_SECONDS, Event::Heartbeat(from));
+            }
+            Event::BlockPrefaulted => self.spare_bytes += BLOCK_BYTES,
+            Event::Resolved(frame) => {
+                let saved = self.save(frame, self.grid.strip_count());
+                self.saved_strips.remove(&frame);
+                self.at(saved, Event::Written(frame));
+            }
+            Event::Written(frame) => {
+                self.spare_bytes += self.grid.area.pixel_count() * self.pixel_bytes;
+                self.driver.on_written(now, frame, WrittenFrame::default());
+            }
         }
     }
 
-    fn send_to_master(&mut self, worker: WorkerId, bytes: u64, event: Event) {
-        let (model, fresh) = (self.simulation.model, bytes.saturating_sub(self.spare_bytes));
-        self.spare_bytes -= bytes - fresh;
-        let seconds = model.handling_seconds(bytes)[0] + fresh as f64 * model.per_fresh_byte;
-        self.report.master.receive_seconds += seconds;
-        self.report.master.bytes_received += bytes;
+    fn receive(&mut self, message: Message) {
+        let (model, fresh) =
+            (self.simulation.model, message.bytes.saturating_sub(self.spare_bytes));
+        self.spare_bytes -= message.bytes - fresh;
+        let seconds =
+            model.handling_seconds(message.bytes)[0] + fresh as f64 * model.per_fresh_byte;
+        self.master.receive_seconds += seconds;
+        self.master.bytes_received += message.bytes;
         let done = self.mpi_thread.serve(self.now, seconds);
-        self.plan(done, Happening::Received(worker, bytes, event));
+        self.at(done, Event::Received(message));
     }
 
     fn strip_pixels(&self, strip: u32) -> f64 {
@@ -225,7 +250,7 @@ impl Cluster<'_> {
 
     /// Puts a frame's strips up to `end` on the disk, and returns when they are there.
     fn save(&mut self, frame: u32, end: u32) -> f64 {
-        let strips = self.spooled.insert(frame, end).unwrap_or(0)..end;
+        let strips = self.saved_strips.insert(frame, end).unwrap_or(0)..end;
         let pixels: f64 = strips.map(|strip| self.strip_pixels(strip)).sum();
         let seconds = pixels * self.simulation.pixel_seconds()[1];
         let start = self.use_core(seconds) - seconds;
@@ -240,83 +265,92 @@ impl Cluster<'_> {
 
     /// Brings a device up to now, when it gets a lease or else finishes one.
     fn advance(&mut self, worker: WorkerId, arrival: Option<Lease>) {
-        let lanes = lanes(self.simulation.device().threads);
+        let streams = streams(self.simulation.device().threads);
         let device = &mut self.devices[worker.0 as usize];
-        let each = (self.now - device.changed_at) / device.leases.len().clamp(1, lanes) as f64;
-        device.leases.iter_mut().take(lanes).for_each(|lease| lease.seconds_left -= each);
+        let each = (self.now - device.changed_at) / device.leases.len().clamp(1, streams) as f64;
+        device.leases.iter_mut().take(streams).for_each(|lease| lease.seconds_left -= each);
         (device.changed_at, device.changes) = (self.now, device.changes + 1);
         let shortest = |leases: &VecDeque<Lease>| {
-            let running = leases.iter().take(lanes).map(|lease| lease.seconds_left.max(0.0));
+            let running = leases.iter().take(streams).map(|lease| lease.seconds_left.max(0.0));
             running.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
         };
         let ended = shortest(&device.leases).filter(|_| arrival.is_none());
         let ended = ended.and_then(|(index, _)| device.leases.remove(index));
         device.leases.extend(arrival);
         if let Some((_, seconds)) = shortest(&device.leases) {
-            let end = self.now + seconds * device.leases.len().min(lanes) as f64;
-            let happening = Happening::LeaseEnds(worker, device.changes);
-            self.plan(end, happening);
+            let end = self.now + seconds * device.leases.len().min(streams) as f64;
+            let event = Event::LeaseEnds(worker, device.changes);
+            self.at(end, event);
         }
         if let Some(lease) = ended {
             // The device process and then its rank handle the bytes much as the master will.
             let Model { per_byte, per_checked_byte, .. } = self.simulation.model;
             let handling = 2.0 * lease.result_bytes as f64 * (per_byte[0] + per_checked_byte);
-            self.plan(self.now + handling, Happening::ResultLeaves(worker, lease));
+            let content = WorkerMessage::Result {
+                job: JOB,
+                lease: lease.id,
+                device_seconds: lease.seconds,
+                result: Default::default(),
+            };
+            let message = Message { from: worker, bytes: lease.result_bytes, content };
+            self.at(self.now + handling, Event::ResultLeaves(message));
         }
     }
 
-    fn lend(&mut self, worker: WorkerId, id: LeaseId, tasks: &[Task]) {
-        let model = self.simulation.model;
-        let is_slow = worker.0 > 0 && worker.0 + 1 == self.report.ranks;
-        let cost = |task: &Task| {
-            task.sample_count(&self.grid) as f64 * self.tile_seconds[task.tile as usize]
+    fn lend(&mut self, worker: WorkerId, id: LeaseId, batch: &Batch) {
+        let (model, side) = (self.simulation.model, self.grid.side);
+        let is_slow = worker.0 > 0 && worker.0 as usize + 1 == self.devices.len();
+        let cost = |task: &KernelTask| {
+            let tile = task.y / side * self.grid.columns() + task.x / side;
+            f64::from(task.pixel_count)
+                * f64::from(task.sample_count)
+                * self.tile_seconds[tile as usize]
         };
-        let seconds = (model.per_lease + tasks.iter().map(cost).sum::<f64>())
+        let seconds = (model.per_lease + batch.tasks.iter().map(cost).sum::<f64>())
             / model.slow_worker.filter(|_| is_slow).unwrap_or(1.0);
-        let pixels: u64 = tasks.iter().map(|task| self.grid.tile(task.tile).pixel_count()).sum();
-        let lease =
-            Lease { id, seconds, seconds_left: seconds, result_bytes: pixels * self.pixel_bytes };
-        let sending = (tasks.len() * size_of::<KernelTask>()) as f64 / model.bytes_per_second;
-        let arrival = self.now + sending + model.latency + NAP_SECONDS[1];
-        self.plan(arrival, Happening::LeaseArrives(worker, lease));
+        let result_bytes = u64::from(batch.pixel_count) * self.pixel_bytes;
+        let lease = Lease { id, seconds, seconds_left: seconds, result_bytes };
+        let sending = size_of_val(&*batch.tasks) as f64 / model.bytes_per_second;
+        self.at(
+            self.now + sending + model.latency + SLEEP_SECONDS[1],
+            Event::LeaseArrives(worker, lease),
+        );
     }
 
-    fn tell(&mut self, event: Event) {
-        for action in self.scheduler.on_event(self.now, event) {
-            match action {
-                Action::Lend { worker, lease, tasks } => self.lend(worker, lease, &tasks),
-                Action::Take(tasks) => {
-                    for (task, _) in tasks.iter().filter(|(_, is_new)| *is_new) {
-                        self.report.samples += task.sample_count(&self.grid);
-                        self.report.render_seconds = self.now;
-                    }
+    /// Does what the driver has asked of the workers and of the sink.
+    fn carry_out(&mut self) {
+        for output in self.driver.take_outputs() {
+            match output {
+                Output::Send(worker, MasterMessage::Lease { id, batch }) => {
+                    self.lend(worker, id, &batch)
                 }
-                Action::Develop { frame, strip } => {
-                    let pixels = self.strip_pixels(strip);
-                    let done = self.use_core(pixels * self.simulation.pixel_seconds()[0]);
-                    self.developed_at.entry(frame).or_default().insert(strip, done);
+                Output::Send(from, MasterMessage::Load(assignment)) => {
+                    let content = WorkerMessage::Ready { job: JOB, scene: assignment.index };
+                    self.receive(Message { from, bytes: 0, content });
                 }
-                Action::Spool(frame) => {
-                    let strips = self.developed_at.get(&frame).into_iter().flatten().zip(0..);
+                _ => {}
+            }
+        }
+        for work in std::mem::take(&mut self.driver.sink.work) {
+            match work {
+                SinkWork::Resolve { frame, strip } => {
+                    let done = self
+                        .use_core(self.strip_pixels(strip) * self.simulation.pixel_seconds()[0]);
+                    self.resolved_at.entry(frame).or_default().insert(strip, done);
+                }
+                SinkWork::WriteTop(frame) => {
+                    let strips = self.resolved_at.get(&frame).into_iter().flatten().zip(0..);
                     let ready =
                         strips.take_while(|&((&strip, &at), next)| strip == next && at <= self.now);
                     let end = ready.count() as u32;
-                    if end > self.spooled.get(&frame).copied().unwrap_or(0) {
+                    if end > self.saved_strips.get(&frame).copied().unwrap_or(0) {
                         self.save(frame, end);
                     }
                 }
-                Action::Write(frame) => {
-                    let strips = self.developed_at.remove(&frame).unwrap_or_default();
-                    let developed = strips.into_values().fold(self.now, f64::max);
-                    self.plan(developed, Happening::Developed(frame));
+                SinkWork::Write(frame) => {
+                    let strips = self.resolved_at.remove(&frame).unwrap_or_default();
+                    self.at(strips.into_values().fold(self.now, f64::max), Event::Resolved(frame));
                 }
-                Action::Close(_) => {
-                    self.spare_bytes += self.grid.area.pixel_count() * self.pixel_bytes
-                }
-                Action::Open(_)
-                | Action::Reset { .. }
-                | Action::Straggling(_)
-                | Action::Dropped(_) => {}
             }
         }
     }

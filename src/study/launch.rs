@@ -33,7 +33,7 @@ impl Launcher {
     pub fn check(&self) -> crate::error::Result<()> {
         let program = &self.0[0];
         let fault = format!("{program} was not found; load your MPI, or name another --launcher");
-        which::which(program).map(drop).map_err(|_| crate::Error::Input(fault))
+        which::which(program).map(drop).map_err(|_| crate::error::Error::Input(fault))
     }
 }
 

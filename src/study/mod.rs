@@ -6,6 +6,7 @@ mod launch;
 mod plot;
 mod sharing;
 mod simulation;
+mod sink;
 mod table;
 mod timing;
 

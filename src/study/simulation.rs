@@ -88,16 +88,16 @@ impl Simulation {
         self.costs.stretched_to(grid).iter().map(|seconds| seconds * (1.0 - lost)).collect()
     }
 
-    /// For each pixel, the seconds of developing and of saving.
+    /// For each pixel, the seconds of resolving and of saving.
     pub(super) fn pixel_seconds(&self) -> [f64; 2] {
         let Report { width, height, frames, master, .. } = &self.costs.report;
         let pixels = f64::from(*width) * f64::from(*height) * f64::from(*frames);
-        [master.develop_seconds, master.save_seconds].map(|seconds| ratio(seconds, pixels))
+        [master.resolve_seconds, master.save_seconds].map(|seconds| ratio(seconds, pixels))
     }
 
     fn method(&self) -> Vec<String> {
         let (Report { width, height, spp, .. }, model) = (&self.costs.report, self.model);
-        let [develop, save] = self.pixel_seconds().map(|seconds| seconds * 1e9);
+        let [resolve, save] = self.pixel_seconds().map(|seconds| seconds * 1e9);
         let mut method = vec![
             format!(
                 "SIMULATED: the real scheduler, with tile costs from a render of {width}x{height} \
@@ -121,7 +121,7 @@ impl Simulation {
                 model.per_checked_byte * 1e9
             ),
             format!(
-                "As in that render, a pixel takes {develop:.1} ns of a core to develop and \
+                "As in that render, a pixel takes {resolve:.1} ns of a core to resolve and \
                  {save:.2} ns to save. Each write to the disk takes {:.2} ms more.",
                 model.per_sync * 1e3
             ),

@@ -28,7 +28,7 @@ impl Transfer {
             // SAFETY: it has this length already, or MPI has written as many words.
             unsafe { self.words.set_len(self.length) };
         }
-        // A failed transfer is over too. The checksum or the heartbeats will tell of it.
+        // A failed transfer is over too. The checksum or the heartbeats will show it.
         flag != 0 || code != 0
     }
 }

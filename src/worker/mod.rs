@@ -1,30 +1,35 @@
-//! A worker keeps one device going for the master: it starts it, feeds it, checks its results, and
-//! replaces it when it fails.
+//! A worker keeps one device going for the master: it starts it, gives it leases, checks its
+//! results, and replaces it when it fails. It outlives jobs and scenes.
 
-mod audit;
 mod start;
+mod verify;
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::Scope;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, never, select};
 
 use crate::clock::AwakeClock;
-use crate::device::{Backend, DeviceProcess, DeviceSpec, Injection, Reply, Request};
-use crate::host::cores_of;
-use crate::protocol::{Batch, Cause, Failure, LeaseId, Note, Order, Remedy, WorkerId};
-use crate::transport::Post;
-use audit::Auditor;
+use crate::compile::CompiledScene;
+use crate::device::{Backend, DeviceProcess, DeviceSpec, Injection, LeaseKey, Reply, Request};
+use crate::host;
+use crate::protocol::{
+    Assignment, Batch, BatchResult, Cause, Failure, HostInfo, LeaseId, MasterMessage, Remedy,
+    WorkerId, WorkerMessage,
+};
+use crate::transport::{Endpoint, LocalMessage};
+use verify::{Expectation, Verifier};
 
-/// A device is retired when it has failed this often with no result between. A hang counts twice.
-const STRIKES: u32 = 5;
+/// A device is given up when it has failed this often with no result between. A hang counts twice.
+const MOST_FAILURES: u32 = 5;
 pub(crate) const INIT_SECONDS: f64 = 120.0;
 pub(crate) const HANG_SECONDS: f64 = 10.0;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct WorkerOptions {
     pub backend: Backend,
     /// The worker's place among those of its host, which chooses its GPU.
@@ -43,39 +48,38 @@ pub(crate) struct WorkerOptions {
     pub mpi_library: Option<String>,
 }
 
-/// Without MPI: `lead` gets a worker for every GPU, or one for the CPU, and starts them when it likes.
-pub(crate) fn with_local_workers<T>(
-    options: WorkerOptions,
-    lead: impl FnOnce(&Post, &dyn Fn()) -> T,
-) -> T {
-    let (post, options) = (Post::alone(), WorkerOptions { takes_all_gpus: true, ..options });
-    std::thread::scope(|scope| {
-        let _dismissal = post.dismissal();
-        lead(&post, &|| spawn(scope, &post, WorkerId(0), options.clone()))
-    })
+impl WorkerOptions {
+    /// For a device in this process, on the calling thread's processors.
+    pub fn new(backend: Backend, threads: u32) -> Self {
+        Self {
+            backend,
+            gpu: 0,
+            threads,
+            processors: host::allowed_processors(),
+            executable: None,
+            init_seconds: INIT_SECONDS,
+            hang_seconds: HANG_SECONDS,
+            injections: Vec::new(),
+            takes_all_gpus: false,
+            names_nvrtc: false,
+            mpi_library: None,
+        }
+    }
 }
 
-/// Starts a worker, which ends when the post dismisses it.
-pub(crate) fn spawn<'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    post: &'scope Post,
+/// Starts a worker's thread, which ends when the endpoint stops its workers. Nothing if it has.
+pub(crate) fn spawn(
+    endpoint: &Arc<Endpoint>,
     id: WorkerId,
     options: WorkerOptions,
-) {
-    let Some(orders) = post.connect(id) else { return };
-    let host = rustix::system::uname().nodename().to_string_lossy().into();
-    post.tell_master(
+) -> Option<JoinHandle<()>> {
+    let inbox = endpoint.connect(id)?;
+    let (cores, mpi_library) = (host::cores_of(&options.processors), options.mpi_library.clone());
+    endpoint.send_to_master(
         id,
-        Note::Hello {
-            host,
-            cores: cores_of(&options.processors),
-            mpi_library: options.mpi_library.clone(),
-        },
+        WorkerMessage::Hello(HostInfo { name: host::name(), cores, mpi_library }),
     );
-    let injections = options
-        .injections
-        .iter()
-        .filter(|injection| injection.rank.is_none_or(|rank| rank == id.0));
+    let injections = options.injections.iter().filter(|it| it.rank.is_none_or(|rank| rank == id.0));
     let spec = DeviceSpec {
         backend: options.backend,
         gpu: options.gpu,
@@ -84,46 +88,61 @@ pub(crate) fn spawn<'scope>(
         names_nvrtc: options.names_nvrtc,
         faults: injections.map(|injection| (injection.fault, injection.chance)).collect(),
     };
-    scope.spawn(move || {
-        let mut colleagues = options
-            .takes_all_gpus
-            .then(|| WorkerOptions { takes_all_gpus: false, ..options.clone() });
-        let mut on_gpus_found = |gpus: u32| {
-            let Some(options) = colleagues.take() else { return };
-            (1..gpus).for_each(|gpu| {
-                spawn(scope, post, WorkerId(gpu), WorkerOptions { gpu, ..options.clone() })
-            });
-        };
-        let clock = AwakeClock::start();
-        Worker {
-            id,
-            post,
-            orders,
-            options,
-            spec,
-            clock,
-            job: None,
-            on_gpus_found: &mut on_gpus_found,
+    let mut worker = Worker {
+        id,
+        endpoint: endpoint.clone(),
+        inbox,
+        options,
+        spec,
+        clock: AwakeClock::start(),
+        verifier: Verifier::start(),
+        assignment: None,
+        is_ready: false,
+        failures: 0,
+        other_gpus: Vec::new(),
+    };
+    Some(std::thread::spawn(move || {
+        if catch_unwind(AssertUnwindSafe(|| worker.run())).is_err() {
+            let failure = Failure::new(Cause::Crash, Remedy::None, "the worker's thread panicked");
+            // It answers every later job too, which would otherwise wait for it.
+            while worker
+                .give_up(WorkerMessage::DeviceLost { failure: failure.clone(), is_last: true })
+                .is_ok()
+            {}
         }
-        .run();
-    });
+        worker.other_gpus.into_iter().for_each(|thread| _ = thread.join());
+    }))
 }
 
-struct Worker<'a> {
+struct Worker {
     id: WorkerId,
-    post: &'a Post,
-    orders: Receiver<Order>,
+    endpoint: Arc<Endpoint>,
+    inbox: Receiver<LocalMessage>,
     options: WorkerOptions,
     spec: DeviceSpec,
     clock: AwakeClock,
-    /// Once the scene is there.
-    job: Option<(Batch, Arc<Auditor>)>,
-    on_gpus_found: &'a mut dyn FnMut(u32),
+    verifier: Verifier,
+    /// The latest that the master has sent, and whether the master has been told that it is loaded.
+    assignment: Option<Assignment<Arc<CompiledScene>>>,
+    is_ready: bool,
+    /// Since the last result.
+    failures: u32,
+    /// The workers that this one has started.
+    other_gpus: Vec<JoinHandle<()>>,
+}
+
+/// A device process, and what it has been given.
+struct Device {
+    process: DeviceProcess,
+    gpu: Option<u32>,
+    /// It has passed a probe of this scene.
+    scene: Option<Arc<CompiledScene>>,
+    leases: BTreeMap<LeaseKey, Expectation>,
 }
 
 /// Why a worker stops what it is doing.
 enum Halt {
-    Dismissed,
+    Stopped,
     Failed(Failure),
 }
 
@@ -133,86 +152,143 @@ impl From<Failure> for Halt {
     }
 }
 
+/// What ended a wait.
 enum Wake {
     Lease(LeaseId, Batch),
     Restart,
+    /// The result of a lease has been dealt with, and shows as [`Reply::Progress`].
     Reply(Reply),
-    Nothing,
+    Other,
 }
 
-impl Worker<'_> {
-    fn run(mut self) {
-        let mut strikes = 0;
-        while let Some((mut device, gpu)) = self.start() {
-            let failure = match self.serve(&mut device, &mut strikes) {
-                Ok(()) => continue,
-                Err(Halt::Dismissed) => return,
-                Err(Halt::Failed(failure)) => failure,
+impl Worker {
+    /// Returns when the worker is stopped.
+    fn run(&mut self) {
+        loop {
+            let final_message = match self.start() {
+                Ok(mut device) => match self.serve(&mut device) {
+                    Ok(()) => continue,
+                    Err(Halt::Stopped) => return,
+                    Err(Halt::Failed(failure)) => {
+                        self.on_lost(Failure { gpu: device.gpu, ..failure })
+                    }
+                },
+                Err(Halt::Stopped) => return,
+                Err(Halt::Failed(failure)) => {
+                    Some(WorkerMessage::StartFailed { failure, is_last: true })
+                }
             };
-            strikes += if failure.cause == Cause::Hang { 2 } else { 1 };
-            let is_last = failure.remedy == Remedy::None || strikes >= STRIKES;
-            self.spec.gpu += u32::from(failure.remedy == Remedy::AnotherGpu);
-            self.tell(Note::DeviceLost { failure: Failure { gpu, ..failure }, is_last });
-            if is_last {
+            if final_message.is_some_and(|message| self.give_up(message).is_err()) {
                 return;
             }
         }
     }
 
-    fn tell(&self, note: Note) {
-        self.post.tell_master(self.id, note);
+    /// Returns the message to give up with, if the device is not to be started again.
+    fn on_lost(&mut self, failure: Failure) -> Option<WorkerMessage> {
+        self.failures += if failure.cause == Cause::Hang { 2 } else { 1 };
+        self.spec.gpu += u32::from(failure.remedy == Remedy::AnotherGpu);
+        if failure.remedy == Remedy::None || self.failures >= MOST_FAILURES {
+            return Some(WorkerMessage::DeviceLost { failure, is_last: true });
+        }
+        self.send(WorkerMessage::DeviceLost { failure, is_last: false });
+        None
     }
 
-    /// Waits for an order or a reply, but not past `until` and not for long.
-    fn wait(&mut self, device: Option<&mut DeviceProcess>, until: f64) -> Result<Wake, Halt> {
-        let replies = device.as_ref().map_or(never(), |device| device.replies.clone());
-        let patience = Duration::from_secs_f64((until - self.clock.now()).clamp(0.0, 0.25));
+    /// Sends `message`, and returns when a later job asks for another try.
+    fn give_up(&mut self, message: WorkerMessage) -> Result<(), Halt> {
+        self.send(message);
+        while !matches!(self.wait(None, f64::MAX)?, Wake::Restart) {}
+        (self.assignment, self.failures) = (None, 0);
+        Ok(())
+    }
+
+    fn send(&self, message: WorkerMessage) {
+        self.endpoint.send_to_master(self.id, message);
+    }
+
+    /// Waits for the master or the device, but not past `until` and not for long.
+    fn wait(&mut self, device: Option<&mut Device>, until: f64) -> Result<Wake, Halt> {
+        let replies = device.as_ref().map_or(never(), |device| device.process.replies.clone());
+        let timeout = Duration::from_secs_f64((until - self.clock.now()).clamp(0.0, 0.25));
         select! {
-            recv(self.orders) -> order => match order.map_err(|_| Halt::Dismissed)? {
-                Order::Lease { id, batch } => Ok(Wake::Lease(id, batch)),
-                Order::Restart => Ok(Wake::Restart),
-                Order::Start { probe } => {
-                    self.job = Some((probe, Arc::new(Auditor::start(self.post.scene().clone()))));
-                    Ok(Wake::Nothing)
+            recv(self.inbox) -> message => match message.map_err(|_| Halt::Stopped)? {
+                MasterMessage::Lease { id, batch } => return Ok(Wake::Lease(id, batch)),
+                MasterMessage::Restart => return Ok(Wake::Restart),
+                MasterMessage::Load(assignment) => {
+                    (self.assignment, self.is_ready) = (Some(assignment), false)
                 }
+                MasterMessage::Cancel => device.iter().for_each(|it| it.process.send(Request::Cancel)),
             },
-            recv(replies) -> reply => match reply.expect("the last reply is an error") {
-                Ok(Reply::Failed(failure)) => Err(failure.into()),
-                Ok(reply) => Ok(Wake::Reply(reply)),
-                Err(error) => Err(device.expect("it replied").explain(&error).into()),
-            },
-            default(patience) => Ok(Wake::Nothing),
+            recv(replies) -> reply => {
+                let device = device.expect("it replied");
+                let reply = reply.expect("the last reply is an error");
+                let reply = reply.map_err(|error| device.process.explain(&error))?;
+                return Ok(Wake::Reply(self.on_reply(device, reply)?));
+            }
+            default(timeout) => {}
         }
+        Ok(Wake::Other)
+    }
+
+    fn on_reply(&mut self, device: &mut Device, reply: Reply) -> Result<Reply, Failure> {
+        match reply {
+            Reply::Failed(failure) => return Err(failure),
+            Reply::Abandoned(lease) => _ = device.leases.remove(&lease),
+            Reply::Rendered { lease: Some(lease), seconds, result } => {
+                self.deliver(device, lease, seconds, result)?
+            }
+            other => return Ok(other),
+        }
+        Ok(Reply::Progress)
+    }
+
+    fn deliver(
+        &mut self,
+        device: &mut Device,
+        (job, lease): LeaseKey,
+        device_seconds: f64,
+        mut result: BatchResult,
+    ) -> Result<(), Failure> {
+        let expectation =
+            device.leases.remove(&(job, lease)).expect("a device renders what it is sent");
+        expectation.check(&mut result)?;
+        self.send(WorkerMessage::Result { job, lease, device_seconds, result });
+        self.failures = 0;
+        Ok(())
     }
 
     /// Returns if the device is to be started afresh.
-    fn serve(&mut self, device: &mut DeviceProcess, strikes: &mut u32) -> Result<(), Halt> {
-        let auditor = self.job.as_ref().expect("a device is started with the scene").1.clone();
-        let (mut expectations, mut alive_at) = (BTreeMap::new(), self.clock.now());
+    fn serve(&mut self, device: &mut Device) -> Result<(), Halt> {
+        self.is_ready = false;
+        let mut progressed_at = self.clock.now();
         loop {
+            let assignment = self.assignment.as_ref().expect("a device starts with a scene");
+            let job = assignment.job;
+            if !self.is_ready {
+                // Set first, since a newer assignment may come during the load.
+                self.is_ready = true;
+                let assignment = assignment.clone();
+                self.load(device, &assignment, self.seconds_to_open())?;
+                self.send(WorkerMessage::Ready { job, scene: assignment.index });
+                progressed_at = self.clock.now();
+                continue;
+            }
             let wake = self.wait(Some(device), f64::MAX)?;
-            if expectations.is_empty() || matches!(wake, Wake::Reply(_)) {
-                alive_at = self.clock.now();
+            if device.leases.is_empty() || matches!(wake, Wake::Reply(_)) {
+                progressed_at = self.clock.now();
             }
             match wake {
                 Wake::Restart => return Ok(()),
                 Wake::Lease(id, mut batch) => {
-                    expectations.insert(id, auditor.random_pixels(&mut batch));
-                    device.send(Request::Render(Some(id), batch));
+                    let scene = device.scene.as_ref().expect("it is loaded");
+                    device.leases.insert((job, id), self.verifier.random_pixels(scene, &mut batch));
+                    device.process.send(Request::Render(Some((job, id)), batch));
                 }
-                Wake::Reply(Reply::Rendered { lease: Some(lease), seconds, mut block }) => {
-                    expectations
-                        .remove(&lease)
-                        .expect("a device renders what it was sent")
-                        .judge(&mut block)?;
-                    self.tell(Note::Result { lease, device_seconds: seconds, block });
-                    *strikes = 0;
-                }
-                _ if self.clock.now() - alive_at > self.options.hang_seconds => {
-                    let message = format!(
-                        "the device made no progress for {} s (--hang-timeout)",
-                        self.options.hang_seconds
-                    );
+                _ if self.clock.now() - progressed_at > self.options.hang_seconds => {
+                    let seconds = self.options.hang_seconds;
+                    let message =
+                        format!("the device made no progress for {seconds} s (--hang-timeout)");
                     return Err(Failure::new(Cause::Hang, Remedy::Retry, message).into());
                 }
                 _ => {}

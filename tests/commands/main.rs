@@ -6,6 +6,7 @@ mod driver;
 #[cfg(feature = "mpi")]
 mod faults;
 mod files;
+mod layers;
 mod library;
 mod manual;
 mod pictures;

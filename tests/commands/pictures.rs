@@ -147,7 +147,7 @@ fn a_bad_flag_is_refused_with_its_cause_and_nothing_is_written() {
         ("--material glod", "gold"),
         ("--camera front", "unknown camera"),
         ("--env absent.hdr", "absent.hdr: no such file"),
-        ("--env 1,1", "one value or three"),
+        ("--env 1,1", "a colour like 1,1,1"),
         ("--projection equirectangular --aperture 1", "perspective"),
         ("--layers depth", "EXR"),
         ("--frames 3", "--turntable"),

@@ -1,12 +1,11 @@
 // A stand-in for libcuda and NVRTC whose GPUs are the CPU's kernels, and which fails on request.
 //
-// STAND_IN_FOLDER  gets a line in `log` for each context that is made: its GPU, and its parent
-// process STAND_IN_FAULTS  CALL=CODE or CALL=hang, separated by spaces; each strikes once in the
-// whole job,
-//                  or always with a * after it. CALL@N strikes on GPU N alone.
-// STAND_IN_GPUS, STAND_IN_DRIVER, STAND_IN_FREE, STAND_IN_LARGEST
-//                  the GPUs, the driver's version, free bytes, and the largest allocation that
-//                  works
+// STAND_IN_FOLDER: its file `log` gets a line for each context that is made, with the GPU and the
+//   parent process. Its file `uploads` gets the size of each upload of a segment.
+// STAND_IN_FAULTS: CALL=CODE or CALL=hang, separated by spaces. Each fires once in the whole job,
+//   or always with a * after it. CALL@N fires on GPU N alone.
+// STAND_IN_GPUS, STAND_IN_DRIVER, STAND_IN_FREE, STAND_IN_LARGEST: the GPUs, the driver's version,
+//   free bytes, and the largest allocation that works.
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,30 +14,12 @@
 
 #include "scene.h"
 
-struct RayCounts {
-    u64 rays;
-    uint non_finite;
-};
-
-extern "C" const struct {
-    void (*render)(const Scene&, const Sampling&, const KernelTask&, uint, u64*, RayCounts&);
-} raytrace_kernels_portable;
-
-// As in kernels/entry_cuda.cu.
-struct Wave {
-    u64 pool[14];
-    u64 *sums, *ray_counts;
-    const KernelTask* tasks;
-    WaveCounters* counters;
-    uint task_count, path_count, new_paths, first_new_path;
-    Scene scene;
-    Sampling sampling;
-};
+extern "C" const CpuEntryPoints raytrace_kernels_portable;
 
 static int current_gpu = -1;
 
-static long setting(const char* name, long otherwise) {
-    return getenv(name) ? atol(getenv(name)) : otherwise;
+static long env_or(const char* name, long fallback) {
+    return getenv(name) ? atol(getenv(name)) : fallback;
 }
 
 static int open_in_folder(const char* name, int flags) {
@@ -47,18 +28,18 @@ static int open_in_folder(const char* name, int flags) {
     return open(path, O_WRONLY | O_CREAT | flags, 0644);
 }
 
-static int fault(const char* call) {
+static int injected_error(const char* call) {
     char list[1024], on_this_gpu[128], marker[32], *rest;
     snprintf(list, sizeof list, "%s", getenv("STAND_IN_FAULTS") ? getenv("STAND_IN_FAULTS") : "");
     snprintf(on_this_gpu, sizeof on_this_gpu, "%s@%d", call, current_gpu);
-    for (char* word = strtok_r(list, " ", &rest); word; word = strtok_r(0, " ", &rest)) {
-        char* what = strchr(word, '=');
-        *what++ = 0;
-        if (strcmp(word, call) && strcmp(word, on_this_gpu)) continue;
-        snprintf(marker, sizeof marker, "struck-%d", (int)(word - list));
-        if (!strchr(what, '*') && open_in_folder(marker, O_EXCL) < 0) continue;
-        while (!strncmp(what, "hang", 4)) pause();
-        return atoi(what);
+    for (char* entry = strtok_r(list, " ", &rest); entry; entry = strtok_r(0, " ", &rest)) {
+        char* action = strchr(entry, '=');
+        *action++ = 0;
+        if (strcmp(entry, call) && strcmp(entry, on_this_gpu)) continue;
+        snprintf(marker, sizeof marker, "struck-%d", (int)(entry - list));
+        if (!strchr(action, '*') && open_in_folder(marker, O_EXCL) < 0) continue;
+        while (!strncmp(action, "hang", 4)) pause();
+        return atoi(action);
     }
     return 0;
 }
@@ -66,10 +47,10 @@ static int fault(const char* call) {
 // Of a list in CUDA_VISIBLE_DEVICES only the first entry counts.
 static bool sees_one_gpu() { return getenv("CUDA_VISIBLE_DEVICES"); }
 
-// Defines a call that does its work unless a fault strikes.
+// Defines a call that does its work unless a fault is injected.
 #define CALL(name, parameters, ...)                                                                \
     extern "C" int name parameters {                                                               \
-        if (int code = fault(#name)) return code;                                                  \
+        if (int code = injected_error(#name)) return code;                                         \
         __VA_ARGS__;                                                                               \
         return 0;                                                                                  \
     }
@@ -77,6 +58,8 @@ static bool sees_one_gpu() { return getenv("CUDA_VISIBLE_DEVICES"); }
 static void log_context(int gpu) {
     dprintf(open_in_folder("log", O_APPEND), "%d %d\n", gpu, (int)getppid());
 }
+
+static void log_upload(size_t size) { dprintf(open_in_folder("uploads", O_APPEND), "%zu\n", size); }
 
 static void generate(const Wave& wave) {
     RayCounts counts = {};
@@ -86,17 +69,18 @@ static void generate(const Wave& wave) {
         if ((path - task->first_path) % task->paths_per_pixel) continue;
         uint index = (path - task->first_path) / task->paths_per_pixel;
         u64* sums = wave.sums + (u64)(task->first_pixel + index) * wave.sampling.channels;
-        raytrace_kernels_portable.render(wave.scene, wave.sampling, *task, index, sums, counts);
-        // A fault named so makes the GPU miscount.
-        if (index == 0 && fault("arithmetic")) sums[0]++;
+        raytrace_kernels_portable.render_pixel(wave.scene, wave.sampling, *task, index, sums,
+                                               counts);
+        // The fault "arithmetic" makes the GPU return a wrong sum.
+        if (index == 0 && injected_error("arithmetic")) sums[0]++;
     }
 }
 
 // clang-format off
 CALL(cuInit, (uint))
-CALL(cuDriverGetVersion, (int* version), *version = setting("STAND_IN_DRIVER", 13000))
-CALL(cuDeviceGetCount, (int* count), *count = sees_one_gpu() ? 1 : setting("STAND_IN_GPUS", 1))
-CALL(cuDeviceGet, (int* gpu, int ordinal), *gpu = current_gpu = setting("CUDA_VISIBLE_DEVICES", ordinal))
+CALL(cuDriverGetVersion, (int* version), *version = env_or("STAND_IN_DRIVER", 13000))
+CALL(cuDeviceGetCount, (int* count), *count = sees_one_gpu() ? 1 : env_or("STAND_IN_GPUS", 1))
+CALL(cuDeviceGet, (int* gpu, int ordinal), *gpu = current_gpu = env_or("CUDA_VISIBLE_DEVICES", ordinal))
 CALL(cuDeviceGetName, (char* name, int, int), strcpy(name, "Stand-in"))
 CALL(cuDeviceGetUuid_v2, (char* uuid, int gpu), memset(uuid, 0x11 * gpu, 16))
 CALL(cuDeviceGetAttribute, (int* value, int, int), *value = 4)
@@ -105,10 +89,10 @@ CALL(cuDevicePrimaryCtxRetain, (void**, int gpu), log_context(gpu))
 CALL(cuDevicePrimaryCtxRelease_v2, (int))
 CALL(cuCtxSetCurrent, (void*))
 CALL(cuCtxSynchronize, ())
-CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = setting("STAND_IN_FREE", 1L << 34))
-CALL(cuMemAlloc_v2, (void** address, long size), if (size > setting("STAND_IN_LARGEST", size)) return 2; *address = malloc(size))
+CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = env_or("STAND_IN_FREE", 1L << 34))
+CALL(cuMemAlloc_v2, (void** address, long size), if (size > env_or("STAND_IN_LARGEST", size)) return 2; *address = aligned_alloc(256, (size + 255) & -256))
 CALL(cuMemFree_v2, (void* address), free(address))
-CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
+CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), memcpy(to, from, size); log_upload(size))
 CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
 CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
 CALL(cuMemsetD8Async, (void* to, unsigned char byte, size_t size), memset(to, byte, size))

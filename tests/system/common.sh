@@ -26,10 +26,7 @@ holds() {
 isolate() {
     [ $$ = 1 ] && return
     local apart=(unshare --net --uts --pid --fork --kill-child --mount-proc)
-    if [ "$(id -u)" != 0 ] || ! "${apart[@]}" true; then
-        echo "skipped: $0 needs root and namespaces"
-        exit 0
-    fi
+    [ "$(id -u)" = 0 ] && "${apart[@]}" true || fail "$0 needs root and namespaces"
     exec "${apart[@]}" "$0" "$@"
 }
 

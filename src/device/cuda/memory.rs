@@ -63,7 +63,7 @@ impl Buffer {
         let bytes: &mut [u8] = cast_slice_mut(items);
         assert!(bytes.len() <= self.length);
         // SAFETY: both sides have that many bytes, and the copy ends before the borrow does. Waiting
-        // first keeps a copy to pageable memory from holding up the other lane's.
+        // first keeps a copy to pageable memory from holding up the other stream's.
         unsafe {
             driver!(cuStreamSynchronize(stream))?;
             driver!(cuMemcpyDtoHAsync_v2(

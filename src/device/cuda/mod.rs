@@ -1,4 +1,4 @@
-//! Opens a GPU and puts a scene on it.
+//! Opens a GPU and puts scenes on it.
 
 /// Calls the driver. The caller's `unsafe` block vouches for the arguments.
 macro_rules! driver {
@@ -12,22 +12,25 @@ mod memory;
 mod nvrtc;
 mod wavefront;
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::Lane;
-use crate::compile::CompiledScene;
-use crate::kernel::SceneView;
+use super::{Device, Stream};
+use crate::compile::{CompiledScene, IDLE_SEGMENT_BYTES, Manifest, PerSegment, SegmentCache};
+use crate::layout;
 use crate::protocol::{Cause, DeviceInfo, Failure, GpuInfo, Remedy};
 use memory::Buffer;
-use wavefront::{BYTES_PER_PATH, Program, Wavefront};
+use wavefront::{Program, Wavefront, bytes_per_path};
 
-/// Two leases are on the GPU at once, so that one fills it while the other's last paths drain.
-const LANES: usize = 2;
-/// The size of a lane's pool, and the least that it shrinks to for lack of memory.
+/// Two leases are on the GPU at once, so that one fills it while the other's last paths drain. A
+/// third gains nothing.
+pub(crate) const GPU_STREAMS: usize = 2;
+/// The size of a stream's pool, beyond which speed does not rise, and the least that it shrinks to for lack of memory.
 const PATHS_PER_SM: usize = 1 << 16;
 const LEAST_PATHS: usize = 1 << 16;
 
@@ -50,8 +53,8 @@ pub(crate) fn has_usable_gpu() -> bool {
     !is_hidden && (0..64).any(is_allowed)
 }
 
-/// Returns how many GPUs are visible. Processes that start at the same instant trip each other
-/// up, so each waits for its `turn`.
+/// Returns how many GPUs are visible. Processes that start at the same instant can make each other
+/// fail, so each waits for its `turn`.
 pub(super) fn start_driver(turn: u32) -> Result<u32, Failure> {
     find_driver()?;
     std::thread::sleep(Duration::from_millis(10) * (turn % 16));
@@ -78,10 +81,35 @@ unsafe impl<T> Sync for Handle<T> {}
 
 pub(super) struct Gpu {
     pub info: DeviceInfo,
-    device: sys::CUdevice,
-    context: Handle<sys::CUcontext>,
     target: nvrtc::Target,
     multiprocessors: u32,
+    /// By the features that they were compiled for.
+    programs: BTreeMap<u32, Arc<Program>>,
+    segments: SegmentCache<Arc<Buffer>>,
+    /// The budget for segments of earlier scenes.
+    idle_bytes: u64,
+    has_pools: bool,
+    /// Last, so that it is dropped after all that lives in it.
+    context: Context,
+}
+
+struct Context {
+    device: sys::CUdevice,
+    handle: Handle<sys::CUcontext>,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: `Gpu::open` retained it, and nothing uses it after the `Gpu`.
+        _ = unsafe { driver!(cuDevicePrimaryCtxRelease_v2(self.device)) };
+    }
+}
+
+pub(super) struct GpuScene {
+    program: Arc<Program>,
+    /// It points into `_segments`.
+    layout: layout::Scene,
+    _segments: PerSegment<Arc<Buffer>>,
 }
 
 impl Gpu {
@@ -124,82 +152,99 @@ impl Gpu {
         };
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
         Ok(Self {
+            idle_bytes: IDLE_SEGMENT_BYTES.min(gpu.free_bytes / 4),
             info: DeviceInfo { name, threads: 0, gpu: Some(gpu), fallback: None },
-            device,
-            context: Handle(context),
+            context: Context { device, handle: Handle(context) },
+            programs: BTreeMap::new(),
+            segments: SegmentCache::default(),
+            has_pools: false,
             target,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         })
     }
 
-    pub fn load<'a>(&'a self, scene: &'a CompiledScene) -> Result<LoadedGpu<'a>, Failure> {
-        let (needed, free) =
-            (scene.bytes().len() + LANES * LEAST_PATHS * BYTES_PER_PATH, memory::free_bytes()?);
-        if needed > free {
-            let [needed, free] = [needed, free].map(|bytes| bytes as f64 / f64::from(1 << 30));
-            let message = format!(
-                "the scene needs {needed:.2} GiB and the GPU has {free:.2} GiB free; \
-                 stop what else uses it, or use a larger GPU or --device cpu"
-            );
-            return Err(Failure::new(Cause::OutOfMemory, Remedy::AnotherGpu, message));
+    /// Frees the segments of earlier scenes: those over the budget, or all if that is needed.
+    fn make_room(&mut self, scene: &Manifest) -> Result<(), Failure> {
+        let missing = scene.iter().filter(|segment| self.segments.get(segment.id).is_none());
+        let pools = if self.has_pools { 0 } else { GPU_STREAMS * LEAST_PATHS * bytes_per_path() };
+        let needed = missing.map(|segment| segment.bytes as usize).sum::<usize>() + pools;
+        for idle_bytes in [self.idle_bytes, 0] {
+            self.segments.switch_to(scene, idle_bytes);
+            if needed <= memory::free_bytes()? {
+                return Ok(());
+            }
         }
-        let (cubin, bytes) = std::thread::scope(|scope| {
-            let cubin = scope.spawn(|| nvrtc::cubin(self.target, scene.header().features));
-            let bytes = Buffer::new(scene.bytes().len())
-                .and_then(|buffer| buffer.upload(scene.bytes()).map(|()| buffer));
-            (cubin.join().expect("a panic ends the process"), bytes)
+        let [needed, free] = [needed, memory::free_bytes()?].map(|n| n as f64 / f64::from(1 << 30));
+        let message = format!(
+            "the scene needs {needed:.2} GiB and the GPU has {free:.2} GiB free; \
+             stop what else uses it, or use a larger GPU or --device cpu"
+        );
+        // A new process sizes its pools after the scene is loaded.
+        let remedy = if self.has_pools { Remedy::Retry } else { Remedy::AnotherGpu };
+        Err(Failure::new(Cause::OutOfMemory, remedy, message))
+    }
+
+    fn upload(&mut self, scene: &CompiledScene) -> Result<PerSegment<Arc<Buffer>>, Failure> {
+        for segment in scene.segments() {
+            if self.segments.get(segment.id()).is_none() {
+                let buffer = Buffer::new(segment.bytes().len())?;
+                buffer.upload(segment.bytes())?;
+                self.segments.insert(segment.reference(), Arc::new(buffer));
+            }
+        }
+        Ok(scene.manifest().map(|part| self.segments.get(part.id).expect("it is there").clone()))
+    }
+}
+
+impl Device for Gpu {
+    type Scene = GpuScene;
+
+    fn load(&mut self, scene: CompiledScene) -> Result<GpuScene, Failure> {
+        self.make_room(&scene.manifest())?;
+        let (target, features) = (self.target, scene.layout().features);
+        let is_compiled = self.programs.contains_key(&features);
+        let (cubin, segments) = std::thread::scope(|scope| {
+            let cubin = (!is_compiled).then(|| scope.spawn(|| nvrtc::cubin(target, features)));
+            let segments = self.upload(&scene);
+            (cubin.map(|cubin| cubin.join().expect("a panic ends the process")), segments)
         });
-        Ok(LoadedGpu {
-            gpu: self,
-            program: Program::load(&cubin?, self.multiprocessors)?,
-            bytes: bytes?,
-            scene,
+        if let Some(cubin) = cubin {
+            self.programs.insert(features, Arc::new(Program::load(&cubin?, self.multiprocessors)?));
+        }
+        let segments = segments?;
+        Ok(GpuScene {
+            program: self.programs[&features].clone(),
+            layout: scene.at(segments.each_ref().map(|buffer| buffer.address)),
+            _segments: segments,
         })
     }
-}
 
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        // SAFETY: `open` retained it, and all that lives in it borrows `self`.
-        _ = unsafe { driver!(cuDevicePrimaryCtxRelease_v2(self.device)) };
-    }
-}
-
-pub(super) struct LoadedGpu<'a> {
-    gpu: &'a Gpu,
-    program: Program,
-    scene: &'a CompiledScene,
-    bytes: Buffer,
-}
-
-impl LoadedGpu<'_> {
-    pub fn lanes(&self) -> Result<Vec<Lane<'_>>, Failure> {
-        // SAFETY: `bytes` is a copy of the checked scene, and the lanes borrow it.
-        let scene = unsafe { SceneView::new(self.bytes.address, *self.scene.header()) };
+    fn streams(&mut self) -> Result<Vec<Stream<GpuScene>>, Failure> {
         // Other ranks may share the GPU, so most of what is free is left to them.
-        let affordable = memory::free_bytes()? / 4 / LANES / BYTES_PER_PATH;
+        let affordable = memory::free_bytes()? / 4 / GPU_STREAMS / bytes_per_path();
         let mut paths =
-            affordable.min(PATHS_PER_SM * self.gpu.multiprocessors as usize).max(LEAST_PATHS);
+            affordable.min(PATHS_PER_SM * self.multiprocessors as usize).max(LEAST_PATHS);
         let wavefronts = loop {
-            match (0..LANES)
-                .map(|_| Wavefront::new(&self.program, scene, paths))
-                .collect::<Result<Vec<_>, _>>()
-            {
+            match (0..GPU_STREAMS).map(|_| Wavefront::new(paths)).collect::<Result<Vec<_>, _>>() {
                 Err(failure) if failure.cause == Cause::OutOfMemory && paths > LEAST_PATHS => {
                     paths = LEAST_PATHS.max(paths / 2)
                 }
                 made => break made?,
             }
         };
-        let context = &self.gpu.context;
-        let lanes = wavefronts.into_iter().map(|mut wavefront| -> Lane {
-            Box::new(move |batch, pulse| {
-                let Handle(context) = *{ context };
-                // SAFETY: the lane borrows the GPU, which keeps the context.
-                unsafe { driver!(cuCtxSetCurrent(context)) }?;
-                wavefront.render(batch, pulse)
+        self.has_pools = true;
+        let context = self.context.handle;
+        let streams = wavefronts.into_iter().map(|mut wavefront| -> Stream<GpuScene> {
+            Box::new(move |scene, batch, monitor| {
+                let Handle(context) = { context };
+                // SAFETY: the GPU keeps the context, and outlives its streams. The layout points
+                // into copies of checked segments, which the scene keeps.
+                unsafe {
+                    driver!(cuCtxSetCurrent(context))?;
+                    wavefront.render(&scene.program, scene.layout, batch, monitor)
+                }
             })
         });
-        Ok(lanes.collect())
+        Ok(streams.collect())
     }
 }

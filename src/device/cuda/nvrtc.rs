@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::atomic_file::write_atomically;
 use crate::kernel::SOURCE;
-use crate::protocol::{Cause, Failure, Remedy};
+use crate::protocol::Failure;
 
 /// The kernels need `__grid_constant__`, which came with CUDA 11.7.
 const OLDEST_MAJOR: u32 = 12;
@@ -21,10 +21,6 @@ pub(super) struct Target {
     /// 90 for sm_90.
     pub architecture: u32,
     pub driver_major: u32,
-}
-
-fn failure(message: String) -> Failure {
-    Failure::new(Cause::Error, Remedy::None, message)
 }
 
 fn options(target: Target, features: u32) -> Vec<String> {
@@ -60,7 +56,7 @@ pub(super) fn cubin(target: Target, features: u32) -> Result<Vec<u8>, Failure> {
     }
     let cubin = compile(&find_library(target.driver_major)?, &options)
         .unwrap_or_else(|error| Err(format!("its library is not whole: {error}")))
-        .map_err(|log| failure(format!("NVRTC could not compile the kernels for sm_{}: {log}; try another version of the CUDA toolkit", target.architecture)))?;
+        .map_err(|log| Failure::permanent(format!("NVRTC could not compile the kernels for sm_{}: {log}; try another version of the CUDA toolkit", target.architecture)))?;
     // A cache that cannot be written costs only time.
     if let Some(path) = path {
         _ = path.parent().map(std::fs::create_dir_all);
@@ -82,7 +78,7 @@ pub(super) fn version(target: Target) -> Option<String> {
 /// The newest NVRTC whose code the driver can load.
 fn find_library(driver_major: u32) -> Result<Library, Failure> {
     if driver_major < OLDEST_MAJOR {
-        return Err(failure(format!(
+        return Err(Failure::permanent(format!(
             "the driver is too old: it supports CUDA {driver_major}, and raytrace needs {OLDEST_MAJOR}; update it to 525 or later"
         )));
     }
@@ -115,7 +111,7 @@ fn find_library(driver_major: u32) -> Result<Library, Failure> {
         Some(library)
     };
     candidates.iter().find_map(open).ok_or_else(|| {
-        failure(format!(
+        Failure::permanent(format!(
             "NVRTC ({}) was not found; load a CUDA toolkit no newer than {driver_major} (module load cuda), \
              or set RAYTRACE_NVRTC to the library's path",
             candidates[0].display()

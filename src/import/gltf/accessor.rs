@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::document::Document;
 
-/// How many zeros a file may ask for beyond one for each byte it holds.
-const FREE_ZEROS: usize = 1 << 16;
+/// An accessor without a buffer view is all zeros. Its count may exceed the total size of the
+/// buffers in bytes by this much.
+const MAX_EXTRA_ZEROS: usize = 1 << 16;
 
 pub(super) struct Accessor<'a> {
     pub count: usize,
@@ -23,7 +24,7 @@ pub(super) struct Accessor<'a> {
 }
 
 impl<'a> Accessor<'a> {
-    /// Its type must be one of `types`.
+    /// Opens and validates an accessor, whose type must be one of `types`.
     pub fn open(
         document: &'a Document,
         index: Index<json::Accessor>,
@@ -58,7 +59,7 @@ impl<'a> Accessor<'a> {
                 let offset = json.byte_offset.map_or(0, |offset| offset.0);
                 accessor.bytes = span(bytes, offset, count, accessor.stride, size)?;
             }
-            None if count > document.buffer_bytes() + FREE_ZEROS => {
+            None if count > document.buffer_bytes() + MAX_EXTRA_ZEROS => {
                 return Err(format!("it claims {count} elements, but has no data"));
             }
             None => {}
@@ -67,21 +68,21 @@ impl<'a> Accessor<'a> {
             let Valid(index_type) = sparse.indices.component_type else {
                 return Err("the type of its sparse indices is unknown".into());
             };
-            let mut places = Self::zeros(sparse.count.0 as usize, 1, index_type.0);
+            let mut indices = Self::zeros(sparse.count.0 as usize, 1, index_type.0);
             let (bytes, _) = document.view(sparse.indices.buffer_view)?;
-            places.bytes = span(
+            indices.bytes = span(
                 bytes,
                 sparse.indices.byte_offset.0,
-                places.count,
-                places.stride,
-                places.stride,
+                indices.count,
+                indices.stride,
+                indices.stride,
             )?;
             let (bytes, _) = document.view(sparse.values.buffer_view)?;
-            let values = span(bytes, sparse.values.byte_offset.0, places.count, size, size)?;
+            let values = span(bytes, sparse.values.byte_offset.0, indices.count, size, size)?;
             for (entry, value) in values.chunks(size).enumerate() {
-                let place =
-                    places.index(entry, count).map_err(|fault| format!("sparse {fault}"))?;
-                accessor.sparse.insert(place as usize, value);
+                let element =
+                    indices.index(entry, count).map_err(|fault| format!("sparse {fault}"))?;
+                accessor.sparse.insert(element as usize, value);
             }
         }
         Ok(accessor)
@@ -100,7 +101,7 @@ impl<'a> Accessor<'a> {
         }
     }
 
-    /// For data that lies between 0 and 1, whether or not the file remembers to say so.
+    /// Treats integers as normalized, for data in [0, 1] whose file may omit the flag.
     pub fn normalized(self) -> Self {
         Self { normalized: true, ..self }
     }

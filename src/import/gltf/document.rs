@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::import::log::Log;
-use crate::import::paths::Finder;
+use crate::import::paths::FileResolver;
 use crate::import::source::{self, Bytes};
 use crate::import::text;
 
@@ -34,15 +34,15 @@ const SUPPORTED: [&str; 14] = [
 ];
 
 enum Buffer<'a> {
-    Inside(Cow<'a, [u8]>),
-    Beside(Bytes),
-    /// Only an error if something that is drawn lies in it.
+    Embedded(Cow<'a, [u8]>),
+    External(Bytes),
+    /// An error only if something that is rendered uses it.
     Unreadable(String),
 }
 
 pub(super) struct Document<'a> {
     pub root: Root,
-    /// The same, for what `root` rounds to `f32`.
+    /// The untyped JSON, for the values that `root` rounds to `f32`.
     pub json: Value,
     buffers: Vec<Buffer<'a>>,
 }
@@ -50,29 +50,30 @@ pub(super) struct Document<'a> {
 impl<'a> Document<'a> {
     pub fn open(path: &Path, bytes: &'a [u8], log: &mut Log) -> Result<Self, String> {
         let (json, mut blob) =
-            if bytes.starts_with(b"glTF") { unpack(bytes)? } else { (bytes.into(), None) };
+            if bytes.starts_with(b"glTF") { split_glb(bytes)? } else { (bytes.into(), None) };
         let mut json: Value = serde_json::from_slice(text::trim(&text::decode(&json)))
             .map_err(|error| format!("it is not valid JSON: {error}"))?;
         check_features(path, &json, log)?;
-        // The `gltf` crate insists on the nodes that an empty scene leaves out.
+        // The `gltf` crate requires `nodes`, which an empty scene omits.
         let scenes = json.get_mut("scenes").and_then(Value::as_array_mut).into_iter().flatten();
         for scene in scenes.filter_map(Value::as_object_mut) {
             scene.entry("nodes").or_insert(Value::Array(Vec::new()));
         }
-        // They are not played, and the crate rejects those that use extensions.
+        // Animations are not played, and the crate rejects those that use extensions.
         json.as_object_mut().and_then(|root| root.remove("animations"));
         let root: Root = parse(&json)?;
 
-        let mut finder = Finder::default();
+        let mut resolver = FileResolver::default();
         let mut open = |uri: Option<&str>| match uri {
-            None => blob.take().map(Buffer::Inside).ok_or("a buffer has no `uri`".to_owned()),
-            Some(uri) if uri.starts_with("data:") => Ok(Buffer::Inside(data_uri(uri)?.into())),
+            None => blob.take().map(Buffer::Embedded).ok_or("a buffer has no `uri`".to_owned()),
+            Some(uri) if uri.starts_with("data:") => Ok(Buffer::Embedded(data_uri(uri)?.into())),
             Some(uri) => {
                 let name = text::quoted(uri.as_bytes());
-                let file =
-                    finder.find(path, uri.as_bytes()).ok_or(format!("buffer {name} not found"))?;
+                let file = resolver
+                    .find(path, uri.as_bytes())
+                    .ok_or(format!("buffer {name} not found"))?;
                 log.read(&file);
-                source::read(&file).map(Buffer::Beside).map_err(|e| format!("buffer {name}: {e}"))
+                source::read(&file).map(Buffer::External).map_err(|e| format!("buffer {name}: {e}"))
             }
         };
         let buffers = root.buffers.iter().map(|buffer| open(buffer.uri.as_deref()));
@@ -109,8 +110,8 @@ impl<'a> Document<'a> {
 impl Buffer<'_> {
     fn bytes(&self) -> Result<&[u8], &String> {
         match self {
-            Self::Inside(bytes) => Ok(bytes),
-            Self::Beside(bytes) => Ok(bytes),
+            Self::Embedded(bytes) => Ok(bytes),
+            Self::External(bytes) => Ok(bytes),
             Self::Unreadable(fault) => Err(fault),
         }
     }
@@ -119,7 +120,7 @@ impl Buffer<'_> {
 type Chunk<'a> = Cow<'a, [u8]>;
 
 /// A GLB file's JSON and binary chunks.
-fn unpack(bytes: &[u8]) -> Result<(Chunk<'_>, Option<Chunk<'_>>), String> {
+fn split_glb(bytes: &[u8]) -> Result<(Chunk<'_>, Option<Chunk<'_>>), String> {
     const HEADER_BYTES: usize = 12;
     let length = bytes.first_chunk::<HEADER_BYTES>().and_then(|header| header.last_chunk());
     let length = length.map_or(0, |length| u32::from_le_bytes(*length) as usize);
@@ -160,7 +161,7 @@ pub(super) fn data_uri(uri: &str) -> Result<Vec<u8>, String> {
     engine.decode(encoded).map_err(|error| format!("a data URI is damaged: {error}"))
 }
 
-/// A fault comes with the path to the value.
+/// Deserializes `json`. An error includes the path to the offending value.
 pub(super) fn parse<T: DeserializeOwned>(json: &Value) -> Result<T, String> {
     serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
 }

@@ -46,7 +46,7 @@ impl TextureInfo {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Description {
+pub(super) struct GltfMaterial {
     name: String,
     pbr_metallic_roughness: MetallicRoughness,
     normal_texture: Option<TextureInfo>,
@@ -144,23 +144,25 @@ struct Volume {
     attenuation_color: Option<Vec3>,
 }
 
-/// Stands for an infinite index of refraction, which glTF writes as 0.
-const HIGHEST_IOR: f32 = 1000.0;
-/// Of glass with the default index, at normal incidence.
+/// Also replaces an infinite index of refraction, which glTF writes as 0.
+const MAX_IOR: f32 = 1000.0;
+/// The reflectance at normal incidence for the default index of refraction, 1.5.
 const DEFAULT_REFLECTANCE: f32 = 0.04;
 
-impl Description {
-    /// Without its textures.
+impl GltfMaterial {
+    /// Converts the factors. `textures.rs` adds the textures.
     pub fn material(&self) -> Material {
-        let Self { pbr_metallic_roughness: pbr, extensions: more, .. } = self;
+        let Self { pbr_metallic_roughness: pbr, extensions, .. } = self;
         let unit = |value: Option<f32>| value.unwrap_or(1.0).clamp(0.0, 1.0);
         let positive = |color: Vec3| color.max(Vec3::ZERO).min(Vec3::MAX);
-        let color =
-            more.glossiness.as_ref().map_or(pbr.base_color_factor, |old| old.diffuse_factor);
+        let color = extensions
+            .glossiness
+            .as_ref()
+            .map_or(pbr.base_color_factor, |spec_gloss| spec_gloss.diffuse_factor);
         let color = color.unwrap_or(Vec4::ONE).clamp(Vec4::ZERO, Vec4::ONE);
         let distance =
-            more.volume.attenuation_distance.filter(|&d| d > 0.0).unwrap_or(f32::INFINITY);
-        let left = more.volume.attenuation_color.unwrap_or(Vec3::ONE);
+            extensions.volume.attenuation_distance.filter(|&d| d > 0.0).unwrap_or(f32::INFINITY);
+        let attenuation = extensions.volume.attenuation_color.unwrap_or(Vec3::ONE);
         let mut material = Material {
             name: self.name.clone(),
             base_color: color.truncate(),
@@ -172,46 +174,52 @@ impl Description {
             },
             metallic: unit(pbr.metallic_factor),
             roughness: unit(pbr.roughness_factor),
-            specular: unit(more.specular.specular_factor),
-            specular_color: positive(more.specular.specular_color_factor.unwrap_or(Vec3::ONE)),
-            ior: match more.ior.ior {
-                Some(0.0) => HIGHEST_IOR,
-                ior => ior.unwrap_or(1.5).clamp(1.0, HIGHEST_IOR),
+            specular: unit(extensions.specular.specular_factor),
+            specular_color: positive(
+                extensions.specular.specular_color_factor.unwrap_or(Vec3::ONE),
+            ),
+            ior: match extensions.ior.ior {
+                Some(0.0) => MAX_IOR,
+                ior => ior.unwrap_or(1.5).clamp(1.0, MAX_IOR),
             },
-            transmission: unit(Some(more.transmission.transmission_factor)),
-            thin: more.volume.thickness_factor <= 0.0,
-            absorption: positive(left.map(|left| -libm::logf(left.clamp(1e-6, 1.0)) / distance)),
-            clearcoat: unit(Some(more.clearcoat.clearcoat_factor)),
-            clearcoat_roughness: unit(Some(more.clearcoat.clearcoat_roughness_factor)),
+            transmission: unit(Some(extensions.transmission.transmission_factor)),
+            thin: extensions.volume.thickness_factor <= 0.0,
+            absorption: positive(
+                attenuation.map(|attenuation| -libm::logf(attenuation.clamp(1e-6, 1.0)) / distance),
+            ),
+            clearcoat: unit(Some(extensions.clearcoat.clearcoat_factor)),
+            clearcoat_roughness: unit(Some(extensions.clearcoat.clearcoat_roughness_factor)),
             emission: positive(
-                self.emissive_factor * more.emission.emissive_strength.unwrap_or(1.0),
+                self.emissive_factor * extensions.emission.emissive_strength.unwrap_or(1.0),
             ),
             emits_both_sides: self.double_sided,
             textures: Default::default(),
         };
-        if let Some(old) = &more.glossiness {
-            // A glossiness texture would have to be inverted, so its middle value stands in.
-            let middle = if old.specular_glossiness_texture.is_some() { 0.5 } else { 1.0 };
+        if let Some(spec_gloss) = &extensions.glossiness {
+            // A glossiness texture would have to be inverted, so a constant 0.5 replaces it.
+            let middle = if spec_gloss.specular_glossiness_texture.is_some() { 0.5 } else { 1.0 };
             material.metallic = 0.0;
-            material.roughness = 1.0 - middle * unit(old.glossiness_factor);
+            material.roughness = 1.0 - middle * unit(spec_gloss.glossiness_factor);
             material.specular_color =
-                positive(old.specular_factor.unwrap_or(Vec3::ONE) / DEFAULT_REFLECTANCE);
+                positive(spec_gloss.specular_factor.unwrap_or(Vec3::ONE) / DEFAULT_REFLECTANCE);
         }
-        if more.unlit.is_some() {
+        if extensions.unlit.is_some() {
             (material.metallic, material.specular) = (0.0, 0.0);
         }
         material
     }
 
-    /// Each texture with its slot and channel, the most telling first.
+    /// Each texture with its slot and channel, the most important first.
     pub fn textures(&self) -> impl Iterator<Item = (Slot, u8, TextureInfo)> {
-        let Self { pbr_metallic_roughness: pbr, extensions: more, .. } = self;
-        let (color, packed, specular_color) = match &more.glossiness {
-            Some(old) => (old.diffuse_texture, None, old.specular_glossiness_texture),
+        let Self { pbr_metallic_roughness: pbr, extensions, .. } = self;
+        let (color, packed, specular_color) = match &extensions.glossiness {
+            Some(spec_gloss) => {
+                (spec_gloss.diffuse_texture, None, spec_gloss.specular_glossiness_texture)
+            }
             None => (
                 pbr.base_color_texture,
                 pbr.metallic_roughness_texture,
-                more.specular.specular_color_texture,
+                extensions.specular.specular_color_texture,
             ),
         };
         let slots = [
@@ -225,17 +233,17 @@ impl Description {
             (Slot::Normal, 0, self.normal_texture),
             (Slot::Roughness, 1, packed),
             (Slot::Metallic, 2, packed),
-            (Slot::Transmission, 0, more.transmission.transmission_texture),
-            (Slot::Specular, 3, more.specular.specular_texture),
+            (Slot::Transmission, 0, extensions.transmission.transmission_texture),
+            (Slot::Specular, 3, extensions.specular.specular_texture),
             (Slot::SpecularColor, 0, specular_color),
-            (Slot::Clearcoat, 0, more.clearcoat.clearcoat_texture),
-            (Slot::ClearcoatRoughness, 1, more.clearcoat.clearcoat_roughness_texture),
-            (Slot::ClearcoatNormal, 0, more.clearcoat.clearcoat_normal_texture),
+            (Slot::Clearcoat, 0, extensions.clearcoat.clearcoat_texture),
+            (Slot::ClearcoatRoughness, 1, extensions.clearcoat.clearcoat_roughness_texture),
+            (Slot::ClearcoatNormal, 0, extensions.clearcoat.clearcoat_normal_texture),
         ];
         slots.into_iter().filter_map(|(slot, channel, info)| Some((slot, channel, info?)))
     }
 
-    /// A mesh has one set of texture coordinates: that of the most telling texture.
+    /// A mesh has one set of texture coordinates: that of the most important texture.
     pub fn uv_set(&self) -> u32 {
         self.textures().next().map_or(0, |(.., info)| info.uv_set())
     }

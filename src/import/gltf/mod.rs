@@ -19,95 +19,99 @@ use super::{geometry, limits};
 use crate::scene::studio::studio;
 use crate::scene::{Environment, Material, Mesh, Scene, Slot};
 use document::{Document, parse};
-use material::Description;
-use nodes::{Copies, Node};
-use primitive::{Pose, Surface};
+use material::GltfMaterial;
+use nodes::{Instances, Node};
+use primitive::{Pose, TrianglePrimitive};
 
 /// A node with a mesh.
-struct Drawn<'a> {
+struct MeshNode<'a> {
     node: &'a Node<'a>,
     mesh: usize,
-    copies: Copies<'a>,
+    instances: Instances<'a>,
 }
 
 pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
     let document = Document::open(path, bytes, log)?;
     let nodes = nodes::walk(&document)?;
-    let (drawn, surfaces) = survey(path, &document, &nodes, log)?;
+    let (mesh_nodes, primitives) = collect_mesh_nodes(path, &document, &nodes, log)?;
 
-    let used = drawn.iter().flat_map(|drawn| &surfaces[&drawn.mesh]);
-    let used: IndexSet<_> = used.map(|surface| surface.json.material.map(|m| m.value())).collect();
-    let describe = |material: &Option<usize>| match *material {
+    let used = mesh_nodes.iter().flat_map(|node| &primitives[&node.mesh]);
+    let used: IndexSet<_> =
+        used.map(|primitive| primitive.json.material.map(|m| m.value())).collect();
+    let parse_material = |material: &Option<usize>| match *material {
         Some(index) => {
             parse(&document.json["materials"][index]).map_err(|e| format!("material {index}: {e}"))
         }
-        None => Ok(Description::default()),
+        None => Ok(GltfMaterial::default()),
     };
-    let descriptions = used.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
+    let gltf_materials = used.iter().map(parse_material).collect::<Result<Vec<_>, _>>()?;
 
-    let worlds: HashMap<_, _> = nodes.iter().map(|node| (node.index, node.world)).collect();
-    let posed = drawn.par_iter().map(|Drawn { node, mesh, .. }| {
-        let joints = node.json.skin.map(|skin| primitive::joints(&document, skin, &worlds));
+    let world_transforms: HashMap<_, _> =
+        nodes.iter().map(|node| (node.index, node.world)).collect();
+    let posed = mesh_nodes.par_iter().map(|MeshNode { node, mesh, .. }| {
+        let joints =
+            node.json.skin.map(|skin| primitive::joints(&document, skin, &world_transforms));
         let weights = node.json.weights.as_ref().or(document.root.meshes[*mesh].weights.as_ref());
         let pose = Pose {
             morph_weights: weights.map_or(&[], |weights| weights),
             joints: &joints.transpose()?.unwrap_or_default(),
         };
-        let read = |surface: &Surface| {
+        let read = |primitive: &TrianglePrimitive| {
             let material =
-                used.get_index_of(&surface.json.material.map(|m| m.value())).unwrap_or(0);
-            let part = surface.read(descriptions[material].uv_set(), &pose);
+                used.get_index_of(&primitive.json.material.map(|m| m.value())).unwrap_or(0);
+            let part = primitive.read(gltf_materials[material].uv_set(), &pose);
             let part = part.map_err(|fault| format!("mesh {mesh}: {fault}"))?;
             Ok(Mesh { material: material as u32, ..part })
         };
-        surfaces[mesh].iter().map(read).collect::<Result<Vec<_>, String>>()
+        primitives[mesh].iter().map(read).collect::<Result<Vec<_>, String>>()
     });
     let posed = posed.collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?;
-    let mut scene = instantiate(&drawn, posed);
+    let mut scene = instantiate(&mesh_nodes, posed);
     geometry::drop_unusable(&mut scene, path, log)?;
 
-    (scene.materials, scene.images) = textures::materials(path, &document, &descriptions, log);
+    (scene.materials, scene.images) = textures::materials(path, &document, &gltf_materials, log);
     if let Some(unnamed) = used.get_index_of(&None) {
-        scene.materials[unnamed] = bare_material(&scene.meshes, unnamed as u32);
+        scene.materials[unnamed] = default_material(&scene.meshes, unnamed as u32);
     }
     add_cameras_and_lights(path, &document, &nodes, &mut scene, log);
     Ok(scene)
 }
 
-/// The surfaces of each mesh in use.
-type Surfaces<'a> = HashMap<usize, Vec<Surface<'a>>>;
+/// The triangle primitives of each mesh in use, by mesh index.
+type PrimitivesByMesh<'a> = HashMap<usize, Vec<TrianglePrimitive<'a>>>;
 
-/// Finds what is drawn, and checks its size before any of it is read.
-fn survey<'a>(
+/// Finds the nodes that have triangles, and checks the size limits before any vertex is read.
+fn collect_mesh_nodes<'a>(
     path: &Path,
     document: &'a Document,
     nodes: &'a [Node],
     log: &mut Log,
-) -> Result<(Vec<Drawn<'a>>, Surfaces<'a>), String> {
-    let (mut drawn, mut surfaces) = (Vec::new(), Surfaces::new());
-    let (mut triangles, mut instances, mut skipped) = (0u64, 0u64, false);
+) -> Result<(Vec<MeshNode<'a>>, PrimitivesByMesh<'a>), String> {
+    let (mut mesh_nodes, mut primitives) = (Vec::new(), PrimitivesByMesh::new());
+    let (mut triangles, mut instance_count, mut skipped) = (0u64, 0u64, false);
     for node in nodes {
         let Some(index) = node.json.mesh else { continue };
-        let (primitives, mesh) = (&document.get(index, "mesh")?.primitives, index.value());
-        if let std::collections::hash_map::Entry::Vacant(entry) = surfaces.entry(mesh) {
-            let open =
-                primitives.iter().filter_map(|json| Surface::open(document, json).transpose());
+        let (json_primitives, mesh) = (&document.get(index, "mesh")?.primitives, index.value());
+        if let std::collections::hash_map::Entry::Vacant(entry) = primitives.entry(mesh) {
+            let open = json_primitives
+                .iter()
+                .filter_map(|json| TrianglePrimitive::open(document, json).transpose());
             let mut open =
                 open.collect::<Result<Vec<_>, _>>().map_err(|e| format!("mesh {mesh}: {e}"))?;
-            skipped |= open.len() < primitives.len();
-            open.retain(|surface| surface.triangle_count() > 0);
+            skipped |= open.len() < json_primitives.len();
+            open.retain(|primitive| primitive.triangle_count() > 0);
             entry.insert(open);
         }
-        let copies = node.copies(document)?;
-        for surface in &surfaces[&mesh] {
-            let added = (surface.triangle_count() as u64).saturating_mul(copies.count as u64);
+        let instances = node.instances(document)?;
+        for primitive in &primitives[&mesh] {
+            let added = (primitive.triangle_count() as u64).saturating_mul(instances.count as u64);
             triangles = triangles.saturating_add(added);
-            instances += copies.count as u64;
+            instance_count += instances.count as u64;
         }
         limits::check(triangles, limits::TRIANGLES, "triangles after instancing")?;
-        limits::check(instances, limits::INSTANCES, "instances")?;
-        if copies.count > 0 && !surfaces[&mesh].is_empty() {
-            drawn.push(Drawn { node, mesh, copies });
+        limits::check(instance_count, limits::INSTANCES, "instances")?;
+        if instances.count > 0 && !primitives[&mesh].is_empty() {
+            mesh_nodes.push(MeshNode { node, mesh, instances });
         }
     }
     match (skipped, triangles) {
@@ -115,31 +119,35 @@ fn survey<'a>(
         (true, _) => log.warn(path, "left out points and lines (only surfaces are drawn)"),
         _ => {}
     }
-    Ok((drawn, surfaces))
+    Ok((mesh_nodes, primitives))
 }
 
-/// Puts each copy of the `posed` meshes of each node in its place, as an object of its own.
-fn instantiate(drawn: &[Drawn], posed: Vec<Vec<Mesh>>) -> Scene {
-    let mut instances = Vec::new();
+/// Flattens instancing: transforms a copy of each node's `posed` meshes for each of its instances,
+/// as an object of its own.
+fn instantiate(mesh_nodes: &[MeshNode], posed: Vec<Vec<Mesh>>) -> Scene {
+    let mut placed = Vec::new();
     let mut object = 0;
-    for (Drawn { node, copies, .. }, mut meshes) in drawn.iter().zip(posed) {
-        for copy in 0..copies.count {
-            // A skin has already put its mesh into the world.
+    for (MeshNode { node, instances, .. }, mut meshes) in mesh_nodes.iter().zip(posed) {
+        for instance in 0..instances.count {
+            // A skinned mesh is already in world space.
             let world = if node.json.skin.is_some() { DAffine3::IDENTITY } else { node.world };
-            let transform = world * copies.transform(copy);
-            let meshes =
-                if copy + 1 == copies.count { std::mem::take(&mut meshes) } else { meshes.clone() };
-            instances.extend(meshes.into_iter().map(|mesh| (Mesh { object, ..mesh }, transform)));
+            let transform = world * instances.transform(instance);
+            let meshes = if instance + 1 == instances.count {
+                std::mem::take(&mut meshes)
+            } else {
+                meshes.clone()
+            };
+            placed.extend(meshes.into_iter().map(|mesh| (Mesh { object, ..mesh }, transform)));
             object += 1;
         }
     }
-    const SAMPLES_A_MESH: usize = 16;
-    let origin = geometry::choose_origin(instances.len() * SAMPLES_A_MESH, |sample| {
-        let (Mesh { positions, .. }, transform) = &instances[sample / SAMPLES_A_MESH];
-        let position = positions[sample % SAMPLES_A_MESH * positions.len() / SAMPLES_A_MESH];
+    const SAMPLES_PER_MESH: usize = 16;
+    let origin = geometry::choose_origin(placed.len() * SAMPLES_PER_MESH, |sample| {
+        let (Mesh { positions, .. }, transform) = &placed[sample / SAMPLES_PER_MESH];
+        let position = positions[sample % SAMPLES_PER_MESH * positions.len() / SAMPLES_PER_MESH];
         transform.transform_point3(position.as_dvec3())
     });
-    let meshes = instances.into_par_iter().map(|(mut mesh, transform)| {
+    let meshes = placed.into_par_iter().map(|(mut mesh, transform)| {
         geometry::transform(&mut mesh, DAffine3::from_translation(-origin) * transform);
         mesh
     });
@@ -148,7 +156,7 @@ fn instantiate(drawn: &[Drawn], posed: Vec<Vec<Mesh>>) -> Scene {
 
 /// A primitive without a material looks as it would in any other format, and not like the rough
 /// white metal that glTF prescribes.
-fn bare_material(meshes: &[Mesh], index: u32) -> Material {
+fn default_material(meshes: &[Mesh], index: u32) -> Material {
     let mut material = Material::default();
     if meshes.iter().any(|mesh| mesh.material == index && !mesh.colors.is_empty()) {
         material.base_color = glam::Vec3::ONE;
@@ -163,14 +171,14 @@ fn add_cameras_and_lights(
     scene: &mut Scene,
     log: &mut Log,
 ) {
-    let mut middle = scene.origin;
+    let mut center = scene.origin;
     if nodes.iter().any(|node| node.json.camera.is_some()) {
         let [low, high] = scene.bounds();
-        middle += low.midpoint(high).as_dvec3();
+        center += low.midpoint(high).as_dvec3();
     }
     for node in nodes {
         let index = node.index;
-        match node.camera(document, middle) {
+        match node.camera(document, center) {
             Ok(camera) => scene.cameras.extend(camera),
             Err(fault) => log.warn(path, format!("left out the camera of node {index}: {fault}")),
         }
@@ -179,7 +187,8 @@ fn add_cameras_and_lights(
             Err(fault) => log.warn(path, format!("left out the light of node {index}: {fault}")),
         }
     }
-    // An emissive map draws a model's displays and indicator lamps. It is not meant to light it.
+    // Emissive textures usually show displays and indicator lamps, which are too dim to light the
+    // model. If nothing else emits, add the default environment.
     let mut emitters = scene.materials.iter().filter(|material| material.emits()).peekable();
     if scene.lights.is_empty()
         && emitters.peek().is_some()

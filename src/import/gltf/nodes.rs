@@ -1,4 +1,4 @@
-//! The node tree: where things are, and the cameras and lights among them.
+//! The node hierarchy: world transforms, instances, cameras and lights.
 
 use std::collections::BTreeMap;
 
@@ -21,14 +21,14 @@ pub(super) struct Node<'a> {
 }
 
 #[derive(Deserialize)]
-struct Placement {
+struct NodeTransform {
     matrix: Option<[f64; 16]>,
     translation: Option<DVec3>,
     rotation: Option<DVec4>,
     scale: Option<DVec3>,
 }
 
-impl Placement {
+impl NodeTransform {
     fn transform(&self) -> DAffine3 {
         if let Some(matrix) = &self.matrix {
             return DAffine3::from_mat4(DMat4::from_cols_array(matrix));
@@ -46,23 +46,23 @@ impl Placement {
 pub(super) fn walk<'a>(document: &'a Document) -> Result<Vec<Node<'a>>, String> {
     let root = &document.root;
     let scene = root.scene.map(|scene| document.get(scene, "scene")).transpose()?;
-    let tops = match scene.or(root.scenes.first()) {
+    let roots = match scene.or(root.scenes.first()) {
         Some(scene) => scene.nodes.clone(),
         None => {
-            let mut tops: BTreeMap<_, _> =
+            let mut roots: BTreeMap<_, _> =
                 (0..root.nodes.len()).map(|i| (i, Index::new(i as u32))).collect();
             for child in root.nodes.iter().flat_map(|node| node.children.iter().flatten()) {
-                tops.remove(&child.value());
+                roots.remove(&child.value());
             }
-            tops.into_values().collect()
+            roots.into_values().collect()
         }
     };
-    let mut pending: Vec<_> = tops.into_iter().map(|top| (top, DAffine3::IDENTITY)).collect();
+    let mut pending: Vec<_> = roots.into_iter().map(|node| (node, DAffine3::IDENTITY)).collect();
     let mut nodes = BTreeMap::new();
     while let Some((index, parent)) = pending.pop() {
         let json = document.get(index, "node")?;
         let index = index.value();
-        let world = parent * parse::<Placement>(&document.json["nodes"][index])?.transform();
+        let world = parent * parse::<NodeTransform>(&document.json["nodes"][index])?.transform();
         if nodes.insert(index, Node { index, json, world }).is_some() {
             return Err(format!("node {index} has two parents, or is its own ancestor"));
         }
@@ -71,21 +71,21 @@ pub(super) fn walk<'a>(document: &'a Document) -> Result<Vec<Node<'a>>, String> 
     Ok(nodes.into_values().collect())
 }
 
-/// The copies that `EXT_mesh_gpu_instancing` makes of a node's mesh. Without it, there is one.
-pub(super) struct Copies<'a> {
+/// The instances of a node's mesh from `EXT_mesh_gpu_instancing`. Without it, there is one.
+pub(super) struct Instances<'a> {
     pub count: usize,
     translation: Option<Accessor<'a>>,
     rotation: Option<Accessor<'a>>,
     scale: Option<Accessor<'a>>,
 }
 
-impl Copies<'_> {
-    pub fn transform(&self, copy: usize) -> DAffine3 {
-        Placement {
+impl Instances<'_> {
+    pub fn transform(&self, instance: usize) -> DAffine3 {
+        NodeTransform {
             matrix: None,
-            translation: self.translation.as_ref().map(|all| all.get(copy).into()),
-            rotation: self.rotation.as_ref().map(|all| all.get(copy).into()),
-            scale: self.scale.as_ref().map(|all| all.get(copy).into()),
+            translation: self.translation.as_ref().map(|all| all.get(instance).into()),
+            rotation: self.rotation.as_ref().map(|all| all.get(instance).into()),
+            scale: self.scale.as_ref().map(|all| all.get(instance).into()),
         }
         .transform()
     }
@@ -96,7 +96,7 @@ impl Node<'_> {
         extension(self.json.extensions.as_ref().map(|all| &all.others), name)
     }
 
-    pub fn copies<'a>(&self, document: &'a Document) -> Result<Copies<'a>, String> {
+    pub fn instances<'a>(&self, document: &'a Document) -> Result<Instances<'a>, String> {
         #[derive(Default, Deserialize)]
         struct Instancing {
             attributes: BTreeMap<String, Index<json::Accessor>>,
@@ -116,7 +116,7 @@ impl Node<'_> {
         if counts.any(|other| other != count) {
             return Err(format!("node {}: its instance attributes differ in length", self.index));
         }
-        Ok(Copies { count, translation, rotation, scale })
+        Ok(Instances { count, translation, rotation, scale })
     }
 
     fn direction(&self, local: DVec3) -> Result<DVec3, String> {
@@ -124,7 +124,7 @@ impl Node<'_> {
         direction.filter(|_| self.world.is_finite()).ok_or_else(|| "it points nowhere".into())
     }
 
-    /// The camera aims at the depth of `subject`, so that it has something to focus on.
+    /// The node's camera. Its target is at the depth of `subject`, which sets the default focus.
     pub fn camera(
         &self,
         document: &Document,

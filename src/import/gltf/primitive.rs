@@ -10,12 +10,12 @@ use gltf::json::{self, Index};
 
 use super::accessor::Accessor;
 use super::document::Document;
-use crate::import::geometry::{self, Welder, finite_or_zero, normal_matrix};
+use crate::import::geometry::{self, VertexWelder, finite_or_zero, normal_matrix};
 use crate::import::limits;
 use crate::scene::Mesh;
 
 /// A primitive whose data has been found, but not yet read.
-pub(super) struct Surface<'a> {
+pub(super) struct TrianglePrimitive<'a> {
     document: &'a Document<'a>,
     pub json: &'a Primitive,
     positions: Accessor<'a>,
@@ -23,15 +23,15 @@ pub(super) struct Surface<'a> {
     mode: Mode,
 }
 
-/// What a node does to its mesh, besides placing it.
+/// The morph weights and joint matrices that a node applies to its mesh.
 pub(super) struct Pose<'a> {
     pub morph_weights: &'a [f32],
     /// Empty without a skin.
     pub joints: &'a [DAffine3],
 }
 
-impl<'a> Surface<'a> {
-    /// Points and lines are no surface.
+impl<'a> TrianglePrimitive<'a> {
+    /// Returns `None` for points, lines and primitives without positions.
     pub fn open(document: &'a Document, json: &'a Primitive) -> Result<Option<Self>, String> {
         let mode = match json.mode {
             Valid(mode @ (Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan)) => mode,
@@ -62,17 +62,19 @@ impl<'a> Surface<'a> {
     /// Reads only the vertices in use: many primitives may share one large accessor.
     pub fn read(&self, uv_set: u32, pose: &Pose) -> Result<Mesh, String> {
         let count = self.corner_count();
-        let mut welder = Welder::new(0..self.positions.count as u32, count);
+        let mut welder = VertexWelder::new(0..self.positions.count as u32, count);
         let corners = (0..count).map(|corner| {
             let vertex = match &self.indices {
                 Some(indices) => indices.index(corner, self.positions.count)?,
                 None => corner as u32,
             };
-            Ok(welder.number(vertex, vertex))
+            Ok(welder.insert(vertex, vertex))
         });
         let corners = corners.collect::<Result<Vec<u32>, String>>()?;
         let triangles = match self.mode {
-            Mode::TriangleStrip => geometry::strip(count).map(|t| t.map(|c| corners[c])).collect(),
+            Mode::TriangleStrip => {
+                geometry::triangle_strip(count).map(|t| t.map(|c| corners[c])).collect()
+            }
             Mode::TriangleFan => {
                 (2..count).map(|c| [corners[c - 1], corners[c], corners[0]]).collect()
             }
@@ -98,15 +100,15 @@ impl<'a> Surface<'a> {
         }
         let targets = self.json.targets.iter().flatten().zip(pose.morph_weights);
         for (target, &weight) in targets.filter(|(_, weight)| **weight != 0.0) {
-            for (shifts, values) in
+            for (deltas, values) in
                 [(target.positions, &mut mesh.positions), (target.normals, &mut mesh.normals)]
             {
-                if let Some(shifts) = shifts {
-                    let shifts = vectors(&self.per_vertex(shifts, &[Type::Vec3])?);
+                if let Some(deltas) = deltas {
+                    let deltas = vectors(&self.per_vertex(deltas, &[Type::Vec3])?);
                     values
                         .iter_mut()
-                        .zip(shifts)
-                        .for_each(|(value, shift)| *value += weight * shift);
+                        .zip(deltas)
+                        .for_each(|(value, delta)| *value += weight * delta);
                 }
             }
         }
@@ -125,7 +127,7 @@ impl<'a> Surface<'a> {
         {
             sets.push((bones, weights.normalized()));
         }
-        for (place, &vertex) in vertices.iter().enumerate() {
+        for (index, &vertex) in vertices.iter().enumerate() {
             let (mut blend, mut total) = (DMat4::ZERO, 0.0);
             for (bones, weights) in &sets {
                 let pairs = bones
@@ -142,9 +144,9 @@ impl<'a> Surface<'a> {
             }
             if total > 0.0 {
                 let blend = DAffine3::from_mat4(blend / total);
-                mesh.positions[place] =
-                    blend.transform_point3(mesh.positions[place].as_dvec3()).as_vec3();
-                if let Some(normal) = mesh.normals.get_mut(place) {
+                mesh.positions[index] =
+                    blend.transform_point3(mesh.positions[index].as_dvec3()).as_vec3();
+                if let Some(normal) = mesh.normals.get_mut(index) {
                     *normal = (normal_matrix(blend.matrix3) * normal.as_dvec3())
                         .normalize_or_zero()
                         .as_vec3();
@@ -175,23 +177,27 @@ impl<'a> Surface<'a> {
     }
 }
 
-/// For each joint of a skin, the way from the mesh as stored to the world.
+/// The joint matrices of a skin, which transform from the bind pose to world space.
 pub(super) fn joints(
     document: &Document,
     skin: Index<json::Skin>,
-    worlds: &HashMap<usize, DAffine3>,
+    world_transforms: &HashMap<usize, DAffine3>,
 ) -> Result<Vec<DAffine3>, String> {
     let skin = document.get(skin, "skin")?;
-    let binds = skin
+    let inverse_binds = skin
         .inverse_bind_matrices
         .map(|i| Accessor::open(document, i, &[Type::Mat4]))
         .transpose()?;
-    let joint = |(place, node): (usize, &Index<json::Node>)| {
-        let world = worlds.get(&node.value()).ok_or(format!("joint {node} is not in the scene"))?;
-        match &binds {
-            Some(binds) if place >= binds.count => Err("a skin has too few bind matrices".into()),
-            Some(binds) => {
-                Ok(*world * DAffine3::from_mat4(DMat4::from_cols_array(&binds.get(place))))
+    let joint = |(index, node): (usize, &Index<json::Node>)| {
+        let world = world_transforms
+            .get(&node.value())
+            .ok_or(format!("joint {node} is not in the scene"))?;
+        match &inverse_binds {
+            Some(inverse_binds) if index >= inverse_binds.count => {
+                Err("a skin has too few bind matrices".into())
+            }
+            Some(inverse_binds) => {
+                Ok(*world * DAffine3::from_mat4(DMat4::from_cols_array(&inverse_binds.get(index))))
             }
             None => Ok(*world),
         }

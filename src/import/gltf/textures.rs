@@ -11,57 +11,58 @@ use image::DynamicImage;
 use rayon::prelude::*;
 
 use super::document::{Document, data_uri};
-use super::material::{Description, TextureInfo};
+use super::material::{GltfMaterial, TextureInfo};
 use crate::import::log::Log;
-use crate::import::paths::Finder;
+use crate::import::paths::FileResolver;
 use crate::import::{images, text};
 use crate::scene::{Material, Slot, Texture, Wrap};
 
 pub(super) fn materials(
     path: &Path,
     document: &Document,
-    descriptions: &[Description],
+    gltf_materials: &[GltfMaterial],
     log: &mut Log,
 ) -> (Vec<Material>, Vec<DynamicImage>) {
-    let mut materials: Vec<_> = descriptions.iter().map(Description::material).collect();
-    for (material, description) in materials.iter_mut().zip(descriptions) {
-        for (slot, channel, info) in description.textures() {
-            match texture(document, &info, description.uv_set()) {
+    let mut materials: Vec<_> = gltf_materials.iter().map(GltfMaterial::material).collect();
+    for (material, gltf_material) in materials.iter_mut().zip(gltf_materials) {
+        for (slot, channel, info) in gltf_material.textures() {
+            match texture(document, &info, gltf_material.uv_set()) {
                 Ok(texture) => drop(material.textures.insert(slot, Texture { channel, ..texture })),
                 Err(fault) => log.warn(path, format!("left out a texture: {fault}")),
             }
         }
     }
 
-    // So far, textures count the file's images.
-    let mut finder = Finder::default();
+    // Until they are remapped below, textures hold the glTF file's image indices.
+    let mut resolver = FileResolver::default();
     let mut files = BTreeMap::new();
     for texture in materials.iter().flat_map(|material| material.textures.values()) {
         files.entry(texture.image).or_insert_with(|| {
             let uri = document.root.images[texture.image as usize].uri.as_ref();
             let name = uri.filter(|uri| !uri.starts_with("data:"))?;
-            finder.find_image(path, name.as_bytes()).inspect(|file| log.read(file))
+            resolver.find_image(path, name.as_bytes()).inspect(|file| log.read(file))
         });
     }
     let decoded =
         files.par_iter().map(|(&index, file)| (index, decode(document, index, file.as_deref())));
-    let (mut images, mut places) = (Vec::new(), BTreeMap::new());
+    let (mut images, mut new_indices) = (Vec::new(), BTreeMap::new());
     for (index, image) in decoded.collect::<Vec<_>>() {
         match image {
             Ok(image) => {
-                places.insert(index, images.len() as u32);
+                new_indices.insert(index, images.len() as u32);
                 images.push(image);
             }
             Err(fault) => log.warn(path, format!("left out image {index}: {fault}")),
         }
     }
-    for (material, description) in materials.iter_mut().zip(descriptions) {
-        material
-            .textures
-            .retain(|_, texture| places.get(&texture.image).map(|&p| texture.image = p).is_some());
-        // Without the map that is mostly black, the whole surface would glow.
-        let has_glow_map = description.textures().any(|(slot, ..)| slot == Slot::Emission);
-        if has_glow_map && !material.textures.contains_key(&Slot::Emission) {
+    for (material, gltf_material) in materials.iter_mut().zip(gltf_materials) {
+        material.textures.retain(|_, texture| {
+            new_indices.get(&texture.image).map(|&p| texture.image = p).is_some()
+        });
+        // Emissive textures are mostly black. Without its texture, the whole surface would emit.
+        let has_emissive_texture =
+            gltf_material.textures().any(|(slot, ..)| slot == Slot::Emission);
+        if has_emissive_texture && !material.textures.contains_key(&Slot::Emission) {
             material.emission = Vec3::ZERO;
         }
     }

@@ -10,13 +10,13 @@ use image::DynamicImage;
 use indexmap::IndexSet;
 
 use super::log::Log;
-use super::paths::Finder;
+use super::paths::FileResolver;
 use super::{images, source, text};
 use crate::scene::Material;
 use parse::Definition;
 
-pub(super) struct Palette {
-    /// For each name asked for, its printable form and its material, if one is defined.
+pub(super) struct MaterialSet {
+    /// For each requested name, its printable form and its material, if one is defined.
     pub materials: Vec<(String, Option<Material>)>,
     pub images: Vec<DynamicImage>,
 }
@@ -27,20 +27,20 @@ pub(super) fn read(
     mtllibs: &IndexSet<Vec<u8>>,
     names: &IndexSet<Option<Vec<u8>>>,
     log: &mut Log,
-) -> Palette {
+) -> MaterialSet {
     let mut libraries = Libraries::default();
     libraries.open_all(model, mtllibs, names.iter().any(Option::is_some), log);
-    let chosen = libraries.choose(model, names, log);
-    let Libraries { definitions, mut finder, .. } = libraries;
+    let chosen = libraries.resolve_names(model, names, log);
+    let Libraries { definitions, mut resolver, .. } = libraries;
     let used = || chosen.iter().flatten().map(|&index| &definitions[index]);
 
     let mut files = IndexSet::new();
     let mut file_of = HashMap::new();
     for (library, definition) in used() {
         for map in definition.maps.values() {
-            let found = finder
+            let found = resolver
                 .find_image(library, &map.file)
-                .or_else(|| finder.find_image(model, &map.file));
+                .or_else(|| resolver.find_image(model, &map.file));
             match found {
                 Some(file) => drop(file_of.insert((library, &map.file), files.insert_full(file).0)),
                 None => log.warn(library, format!("texture {} not found", text::quoted(&map.file))),
@@ -49,7 +49,7 @@ pub(super) fn read(
     }
     let (images, image_of) = images::read_all(Vec::from_iter(files), log);
 
-    // Some exporters have `d` the wrong way round.
+    // Some exporters invert `d`.
     let all_invisible = chosen.iter().all(Option::is_some) && used().all(|(_, d)| d.is_invisible());
     if all_invisible {
         log.warn(model, "every material has `d 0`, which would be invisible; drawing them opaque");
@@ -66,14 +66,14 @@ pub(super) fn read(
         String::from_utf8_lossy(name.as_deref().unwrap_or_default()).into_owned()
     };
     let materials = names.iter().map(printable).zip(chosen.iter().map(|c| c.map(material)));
-    Palette { materials: materials.collect(), images }
+    MaterialSet { materials: materials.collect(), images }
 }
 
 #[derive(Default)]
 struct Libraries {
-    finder: Finder,
+    resolver: FileResolver,
     opened: IndexSet<PathBuf>,
-    /// Each with the file that holds it.
+    /// Each definition with the path of its library.
     definitions: Vec<(PathBuf, Definition)>,
     by_name: HashMap<Vec<u8>, usize>,
     any_missing: bool,
@@ -84,22 +84,22 @@ impl Libraries {
         let mut missing = Vec::new();
         for line in mtllibs.iter().filter(|line| !line.is_empty()) {
             // The line is one name with spaces in it, or else several names.
-            let whole = self.finder.find(model, line).is_some();
+            let whole = self.resolver.find(model, line).is_some();
             for name in if whole { vec![&line[..]] } else { split_names(line) } {
                 let with_extension = [name, b".mtl"].concat();
                 let mut spellings = [name, &with_extension].into_iter();
-                match spellings.find_map(|name| self.finder.find(model, name)) {
+                match spellings.find_map(|name| self.resolver.find(model, name)) {
                     Some(file) => self.open(file, log),
                     None => missing.push(text::quoted(name)),
                 }
             }
         }
-        // People rename a model together with its library.
-        let namesake = format!("{}.mtl", source::stem(model));
+        // A model and its library are often renamed together, leaving `mtllib` out of date.
+        let same_stem = format!("{}.mtl", source::stem(model));
         let mut instead = String::new();
         if needed
             && self.opened.is_empty()
-            && let Some(file) = self.finder.find(model, namesake.as_bytes())
+            && let Some(file) = self.resolver.find(model, same_stem.as_bytes())
         {
             instead = format!("; using {} instead", file.display());
             self.open(file, log);
@@ -137,16 +137,19 @@ impl Libraries {
         }
     }
 
-    /// The definition of each name.
-    fn choose(
+    /// For each name, the index of its definition.
+    fn resolve_names(
         &self,
         model: &Path,
         names: &IndexSet<Option<Vec<u8>>>,
         log: &mut Log,
     ) -> Vec<Option<usize>> {
-        let mut look_alikes = HashMap::new();
+        let mut by_normalized_name = HashMap::new();
         for (name, &index) in &self.by_name {
-            look_alikes.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(index));
+            by_normalized_name
+                .entry(normalize_name(name))
+                .and_modify(|only| *only = None)
+                .or_insert(Some(index));
         }
         let mut unknown = Vec::new();
         let chosen = names.iter().map(|name| {
@@ -154,8 +157,11 @@ impl Libraries {
                 // Scanners write one material and no `usemtl`.
                 return (names.len() == 1 && self.definitions.len() == 1).then_some(0);
             };
-            let found =
-                self.by_name.get(name).copied().or_else(|| *look_alikes.get(&fold(name))?);
+            let found = self
+                .by_name
+                .get(name)
+                .copied()
+                .or_else(|| *by_normalized_name.get(&normalize_name(name))?);
             if found.is_none() && !matches!(&name[..], b"" | b"(null)" | b"None" | b"default") {
                 unknown.push(text::quoted(name));
             }
@@ -163,24 +169,24 @@ impl Libraries {
         });
         let chosen = chosen.collect();
         if !unknown.is_empty() && !self.any_missing {
-            const LISTED: usize = 5;
-            let more = unknown.len().saturating_sub(LISTED);
+            const MAX_LISTED: usize = 5;
+            let more = unknown.len().saturating_sub(MAX_LISTED);
             let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-            let listed = unknown[..unknown.len().min(LISTED)].join(", ");
+            let listed = unknown[..unknown.len().min(MAX_LISTED)].join(", ");
             log.warn(model, format!("no library defines material {listed}{more}; using grey"));
         }
         chosen
     }
 }
 
-/// Drops what two spellings of one material's name may differ in.
-fn fold(name: &[u8]) -> Vec<u8> {
+/// Removes differences of letter case, spacing and trailing comments from a material's name.
+fn normalize_name(name: &[u8]) -> Vec<u8> {
     let numbered = name.last().is_some_and(u8::is_ascii_digit);
     let name = if numbered { name } else { text::before_hash(name) };
     text::words(name).collect::<Vec<_>>().join(&b'_').to_ascii_lowercase()
 }
 
-/// Cuts a list of file names after each `.mtl`.
+/// Splits a list of file names after each `.mtl`.
 fn split_names(line: &[u8]) -> Vec<&[u8]> {
     let mut rest = text::before_hash(line);
     let mut names = Vec::new();

@@ -1,11 +1,11 @@
-//! Reads what an MTL file says, without deciding what it means.
+//! Parses the syntax of an MTL file. `mapping.rs` interprets it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use glam::{Vec2, Vec3};
 
-use crate::import::log::{Log, Tally, counted};
+use crate::import::log::{Log, Occurrences, pluralize};
 use crate::import::text;
 use crate::scene::Slot;
 
@@ -47,7 +47,7 @@ pub(super) fn library(path: &Path, text: &[u8], log: &mut Log) -> Vec<(Vec<u8>, 
     // Blender saves a roughness texture as `map_Ns`, where others mean shininess.
     let from_blender = text.starts_with(b"# Blender");
     let mut definitions = Vec::new();
-    let mut faults = BTreeMap::<_, Tally>::new();
+    let mut faults = BTreeMap::<_, Occurrences>::new();
     for (offset, line) in text::statements(text, 0..text.len()) {
         let (keyword, rest) = text::split_word(&line);
         let keyword = keyword.to_ascii_lowercase();
@@ -59,8 +59,8 @@ pub(super) fn library(path: &Path, text: &[u8], log: &mut Log) -> Vec<(Vec<u8>, 
             faults.entry(fault).or_default().add(offset);
         }
     }
-    for (fault, Tally { count, first }) in faults {
-        let fault = format_args!("left out {} with {fault}", counted(count, "statement"));
+    for (fault, Occurrences { count, first }) in faults {
+        let fault = format_args!("left out {} with {fault}", pluralize(count, "statement"));
         log.warn(path, text::at_line(text, first.unwrap_or(0), fault));
     }
     definitions
@@ -146,7 +146,7 @@ fn color(rest: &[u8]) -> Result<Vec3, &'static str> {
 }
 
 impl Map {
-    /// Options may stand on either side of the file's name, which may have spaces in it.
+    /// Options may come before or after the file name, which may contain spaces.
     fn parse(rest: &[u8]) -> Option<Self> {
         let mut map = Self {
             file: Vec::new(),
@@ -169,18 +169,18 @@ impl Map {
             }
         }
         map.file = text::unquote(&line[name?]).to_vec();
-        // What is left when an exporter had a folder, but no image.
+        // Some exporters write a bare folder when there is no image.
         (!matches!(map.file.last(), None | Some(b'/' | b'\\' | b'.'))).then_some(map)
     }
 
     /// If `word` is an option, takes its arguments from `rest`.
     fn take_option(&mut self, word: &[u8], rest: &mut &[u8]) -> bool {
-        let mut numbers = |most: usize| {
+        let mut numbers = |max_count: usize| {
             let next = || {
                 let (word, after) = text::split_word(rest);
                 finite(word).inspect(|_| *rest = after)
             };
-            std::iter::from_fn(next).take(most).collect::<Vec<f32>>()
+            std::iter::from_fn(next).take(max_count).collect::<Vec<f32>>()
         };
         let overwrite = |pair: &mut Vec2, numbers: Vec<f32>| {
             pair.as_mut().iter_mut().zip(numbers).for_each(|(old, new)| *old = new);

@@ -1,17 +1,17 @@
-//! The faces of one chunk, and the statements that say how to group them.
+//! Parses the faces of one chunk, and the statements that group them.
 
 use std::ops::Range;
 
 use super::vertices::{self, Counts, Vertices};
 use crate::import::geometry::is_usable;
-use crate::import::log::Tally;
+use crate::import::log::Occurrences;
 use crate::import::polygon::Triangulator;
 use crate::import::text;
 
-/// Stands for the index that a corner does not have.
+/// Marks a corner's missing texture coordinate or normal index.
 pub(super) const ABSENT: u32 = u32::MAX;
 
-/// Statements that are valid, but have no bearing on the picture.
+/// Valid statements that do not affect the image.
 const IGNORED: &str = "vp vc cstype deg bmat step parm trim hole scrv sp end con mg bevel c_interp \
                        d_interp lod maplib usemap shadow_obj trace_obj ctech stech call csh";
 
@@ -29,22 +29,22 @@ pub(super) enum Statement {
     Material(Vec<u8>),
     Object(Vec<u8>),
     Group(Vec<u8>),
-    /// Zero is off.
+    /// The smoothing group, or zero for none.
     Smoothing(u32),
 }
 
 #[derive(Default)]
 pub(super) struct Faces {
     pub statements: Vec<Statement>,
-    pub unusable: Tally,
-    pub dangling: Tally,
-    pub lines: Tally,
-    pub curved: Tally,
-    pub unknown: Tally,
+    pub unusable: Occurrences,
+    pub dangling: Occurrences,
+    pub lines: Occurrences,
+    pub curved: Occurrences,
+    pub unknown: Occurrences,
 }
 
 impl Faces {
-    /// `seen` counts the vertices before the chunk. An error comes with its byte offset.
+    /// `seen` counts the vertices before the chunk. An error includes its byte offset.
     pub fn read(
         text: &[u8],
         chunk: Range<usize>,
@@ -64,7 +64,7 @@ impl Faces {
                     let corner = faces.corner(word, offset, seen, vertices);
                     corners.push(corner.map_err(|fault| (offset, fault))?);
                 }
-                if is_cut_short(&corners)
+                if is_truncated(&corners)
                     && offset + text::first_line(&text[offset..]).0 == text.len()
                 {
                     return Err((offset, "the file is cut short in the middle of a face".into()));
@@ -72,7 +72,7 @@ impl Faces {
                 let added = faces.add(&corners, offset, vertices, &mut triangulator);
                 added.map_err(|fault| (offset, fault))?;
             } else {
-                faces.note(keyword, rest, offset);
+                faces.add_statement(keyword, rest, offset);
             }
         }
         Ok(faces)
@@ -129,17 +129,17 @@ impl Faces {
             self.unusable.add(offset);
             return Ok(());
         }
-        let triangles = triangulator.split(points.map(|point| point.as_dvec3()))?;
+        let triangles = triangulator.triangulate(points.map(|point| point.as_dvec3()))?;
         let triangles = triangles.iter().map(|triangle| triangle.map(|c| corners[c as usize]));
         match self.statements.last_mut() {
-            Some(Statement::Triangles(run)) => run.extend(triangles),
+            Some(Statement::Triangles(face_group)) => face_group.extend(triangles),
             _ if triangles.len() == 0 => {}
             _ => self.statements.push(Statement::Triangles(triangles.collect())),
         }
         Ok(())
     }
 
-    fn note(&mut self, keyword: &[u8], rest: &[u8], offset: usize) {
+    fn add_statement(&mut self, keyword: &[u8], rest: &[u8], offset: usize) {
         let name = || text::name(rest).to_vec();
         let statement = match &keyword.to_ascii_lowercase()[..] {
             b"mtllib" => Statement::Library(name()),
@@ -160,8 +160,8 @@ impl Faces {
     }
 }
 
-/// Whether a face that the file ends on lacks corners, or part of its last corner.
-fn is_cut_short(corners: &[Corner]) -> bool {
+/// Whether the file's last face looks truncated: it lacks corners, or part of its last corner.
+fn is_truncated(corners: &[Corner]) -> bool {
     match corners {
         [first, _, .., last] => first.uv != ABSENT && last.uv == ABSENT,
         _ => true,

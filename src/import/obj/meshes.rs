@@ -8,93 +8,105 @@ use rayon::prelude::*;
 
 use super::faces::{ABSENT, Corner, Faces, Statement};
 use super::vertices::Vertices;
-use crate::import::geometry::Welder;
-use crate::import::mtl::Palette;
+use crate::import::geometry::VertexWelder;
+use crate::import::mtl::MaterialSet;
 use crate::scene::{Material, Mesh, Scene, Slot};
 
-/// Triangles with no change of state between them.
-pub(super) struct Run {
+/// Consecutive triangles with the same object, material and smoothing group.
+pub(super) struct FaceGroup {
     pub triangles: Vec<[Corner; 3]>,
     pub smoothing: u32,
     object: u32,
-    /// Index into [`Outline::materials`].
+    /// Index into [`GroupedFaces::materials`].
     material: usize,
 }
 
 /// The file's faces, with the state that each chunk inherits from those before it filled in.
 #[derive(Default)]
-pub(super) struct Outline {
-    pub runs: Vec<Run>,
+pub(super) struct GroupedFaces {
+    pub face_groups: Vec<FaceGroup>,
     pub libraries: IndexSet<Vec<u8>>,
-    /// The names that faces use. Those before any `usemtl` have none.
+    /// The material names that faces use. `None` is for faces before any `usemtl`.
     pub materials: IndexSet<Option<Vec<u8>>>,
 }
 
-impl Outline {
+impl GroupedFaces {
     pub fn new(faces: Vec<Faces>) -> Self {
         let statements: Vec<_> = faces.into_iter().flat_map(|faces| faces.statements).collect();
         let has_objects = statements.iter().any(|s| matches!(s, Statement::Object(_)));
-        let mut outline = Self::default();
+        let mut grouped = Self::default();
         let mut objects = IndexSet::new();
         let (mut object, mut material, mut smoothing) = (Vec::new(), None, 0);
         for statement in statements {
             match statement {
-                Statement::Library(name) => drop(outline.libraries.insert(name)),
+                Statement::Library(name) => drop(grouped.libraries.insert(name)),
                 Statement::Material(name) => material = Some(name),
                 Statement::Group(_) if has_objects => {}
                 Statement::Object(name) | Statement::Group(name) => object = name,
                 Statement::Smoothing(group) => smoothing = group,
-                Statement::Triangles(triangles) => outline.runs.push(Run {
+                Statement::Triangles(triangles) => grouped.face_groups.push(FaceGroup {
                     triangles,
                     smoothing,
                     object: objects.insert_full(object.clone()).0 as u32,
-                    material: outline.materials.insert_full(material.clone()).0,
+                    material: grouped.materials.insert_full(material.clone()).0,
                 }),
             }
         }
-        outline
+        grouped
     }
 }
 
-pub(super) fn assemble(runs: Vec<Run>, vertices: &Vertices, palette: Palette) -> Scene {
-    let Palette { mut materials, images } = palette;
+pub(super) fn assemble(
+    face_groups: Vec<FaceGroup>,
+    vertices: &Vertices,
+    material_set: MaterialSet,
+) -> Scene {
+    let MaterialSet { mut materials, images } = material_set;
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for run in runs {
-        groups.entry((run.object, run.material)).or_default().push(run.triangles);
+    for face_group in face_groups {
+        groups
+            .entry((face_group.object, face_group.material))
+            .or_default()
+            .push(face_group.triangles);
     }
     // Where there is no material, vertex colours replace the default grey instead of tinting it.
     let grey = Material::default().base_color;
-    let bare = if vertices.colors.is_empty() { grey } else { Vec3::ONE };
+    let default_color = if vertices.colors.is_empty() { grey } else { Vec3::ONE };
     let meshes = (groups.into_par_iter())
-        .map(|((object, material), runs)| {
+        .map(|((object, material), face_groups)| {
             let uncolored = match &materials[material].1 {
                 _ if vertices.colors.is_empty() => None,
-                // Scanners save the same colours both ways.
+                // Scanners save the same colours in the texture and on the vertices: use only the
+                // texture.
                 Some(material) if material.textures.contains_key(&Slot::BaseColor) => None,
                 Some(_) => Some(Vec3::ONE),
                 None => Some(grey),
             };
-            Mesh { object, material: material as u32, ..weld(runs, vertices, uncolored) }
+            Mesh { object, material: material as u32, ..weld(face_groups, vertices, uncolored) }
         })
         .collect();
     let materials = (materials.drain(..))
         .map(|(name, found)| Material {
             name,
-            ..found.unwrap_or(Material { base_color: bare, ..Material::default() })
+            ..found.unwrap_or(Material { base_color: default_color, ..Material::default() })
         })
         .collect();
     Scene { origin: vertices.origin, meshes, materials, images, ..Scene::default() }
 }
 
-/// Vertices without a colour get `uncolored`. Without that, the mesh has no colours.
-fn weld(runs: Vec<Vec<[Corner; 3]>>, vertices: &Vertices, uncolored: Option<Vec3>) -> Mesh {
-    let count: usize = runs.iter().map(Vec::len).sum();
-    let positions = runs.iter().flat_map(|run| run.as_flattened()).map(|corner| corner.position);
+/// Builds an indexed mesh. Vertices without a colour get `uncolored`; if that is `None`, the mesh
+/// has no vertex colours.
+fn weld(face_groups: Vec<Vec<[Corner; 3]>>, vertices: &Vertices, uncolored: Option<Vec3>) -> Mesh {
+    let count: usize = face_groups.iter().map(Vec::len).sum();
+    let positions = face_groups
+        .iter()
+        .flat_map(|face_group| face_group.as_flattened())
+        .map(|corner| corner.position);
     let (low, high) = positions.fold((u32::MAX, 0), |(low, high), p| (low.min(p), high.max(p)));
-    let mut welder = Welder::new(low..high + 1, 3 * count);
+    let mut welder = VertexWelder::new(low..high + 1, 3 * count);
     let mut mesh = Mesh { triangles: Vec::with_capacity(count), ..Mesh::default() };
-    for run in runs {
-        mesh.triangles.extend(run.iter().map(|t| t.map(|c| welder.number(c.position, c))));
+    for face_group in face_groups {
+        mesh.triangles.extend(face_group.iter().map(|t| t.map(|c| welder.insert(c.position, c))));
     }
     let corners = welder.keys.iter();
     mesh.positions = corners.clone().map(|c| vertices.positions[c.position as usize]).collect();

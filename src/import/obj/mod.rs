@@ -1,6 +1,6 @@
 //! Wavefront OBJ.
 //!
-//! The text is cut into chunks, which are read in parallel, twice: first for vertices, then for
+//! The text is split into chunks, which are parsed in parallel in two passes: first vertices, then
 //! faces, which may refer to the vertices of any chunk.
 
 mod faces;
@@ -12,7 +12,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::log::{Log, Tally, counted};
+use super::log::{Log, Occurrences, pluralize};
 use super::{geometry, limits, mtl, text};
 use crate::scene::Scene;
 use faces::Faces;
@@ -37,8 +37,9 @@ pub(super) fn read_in_chunks(
     let faces = faces.map_err(|(offset, fault)| text::at_line(text, offset, fault))?;
 
     let omissions = omissions(text, &faces);
-    let mut outline = meshes::Outline::new(faces);
-    let triangles: usize = outline.runs.iter().map(|run| run.triangles.len()).sum();
+    let mut grouped = meshes::GroupedFaces::new(faces);
+    let triangles: usize =
+        grouped.face_groups.iter().map(|face_group| face_group.triangles.len()).sum();
     limits::check(triangles as u64, limits::TRIANGLES, "triangles")?;
     if triangles == 0 {
         return Err(match (omissions.first(), vertices.positions.len()) {
@@ -49,16 +50,16 @@ pub(super) fn read_in_chunks(
     }
     omissions.iter().for_each(|omission| log.warn(path, omission));
 
-    smoothing::add_normals(&mut outline.runs, &mut vertices);
-    let palette = mtl::read(path, &outline.libraries, &outline.materials, log);
-    Ok(meshes::assemble(outline.runs, &vertices, palette))
+    smoothing::add_normals(&mut grouped.face_groups, &mut vertices);
+    let material_set = mtl::read(path, &grouped.libraries, &grouped.materials, log);
+    Ok(meshes::assemble(grouped.face_groups, &vertices, material_set))
 }
 
 /// One message for each kind of thing that was left out.
 fn omissions(text: &[u8], faces: &[Faces]) -> Vec<String> {
-    let describe = |tally: fn(&Faces) -> Tally, noun, fault| {
-        let total = faces.iter().map(tally).fold(Tally::default(), Tally::followed_by);
-        let fault = format_args!("left out {} {fault}", counted(total.count, noun));
+    let describe = |occurrences: fn(&Faces) -> Occurrences, noun, fault| {
+        let total = faces.iter().map(occurrences).fold(Occurrences::default(), Occurrences::merge);
+        let fault = format_args!("left out {} {fault}", pluralize(total.count, noun));
         Some(text::at_line(text, total.first?, fault))
     };
     let kinds = [

@@ -1,4 +1,4 @@
-//! The `v`, `vt` and `vn` lines. Each chunk's are rewritten as the plain OBJ that `tobj` reads.
+//! Parses the `v`, `vt` and `vn` lines, by rewriting each chunk as the plain OBJ that `tobj` reads.
 
 use std::io::Write;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use glam::{DVec3, Vec2, Vec3};
 use rayon::prelude::*;
 
-use crate::import::geometry::{choose_origin, uv_from_top};
+use crate::import::geometry::{choose_origin, flip_v};
 use crate::import::{limits, text};
 
 /// How many positions, texture coordinates and normals there are, in the order of `f 1/2/3`.
@@ -34,9 +34,10 @@ pub(super) struct Vertices {
 }
 
 impl Vertices {
-    /// Also tells how many vertices come before each chunk.
+    /// Also returns how many vertices come before each chunk.
     pub fn read(text: &[u8], chunks: &[Range<usize>]) -> Result<(Self, Vec<Counts>), String> {
-        let parts: Vec<_> = chunks.par_iter().map(|chunk| Part::read(text, chunk)).collect();
+        let parts: Vec<_> =
+            chunks.par_iter().map(|chunk| ChunkVertices::read(text, chunk)).collect();
         let parts = parts.into_iter().collect::<Result<Vec<_>, _>>();
         let parts = parts.map_err(|(offset, fault)| text::at_line(text, offset, fault))?;
         let mut total = Counts::default();
@@ -53,17 +54,17 @@ impl Vertices {
         });
         let colored = parts.iter().any(|part| !part.colors.is_empty());
         let mut all = Self { origin, ..Self::default() };
-        for Part { mesh, counts, mut colors } in parts {
+        for ChunkVertices { mesh, counts, mut colors } in parts {
             let positions = mesh.positions.chunks(3).take(counts[0]).map(DVec3::from_slice);
             all.positions.extend(positions.map(|position| (position - origin).as_vec3()));
-            all.uvs.extend(mesh.texcoords.chunks(2).map(|uv| uv_from_top([uv[0], uv[1]])));
+            all.uvs.extend(mesh.texcoords.chunks(2).map(|uv| flip_v([uv[0], uv[1]])));
             all.normals.extend(mesh.normals.chunks(3).map(|n| DVec3::from_slice(n).as_vec3()));
             if colored {
                 colors.resize(counts[0], Vec3::NAN);
                 all.colors.append(&mut colors);
             }
         }
-        // Colours that were scaled or filtered overshoot 1 a little; bytes overshoot it by far.
+        // Scaled or filtered colours may exceed 1 slightly. A value of 2 or more means 0 to 255.
         if all.colors.iter().any(|color| color.max_element() >= 2.0) {
             all.colors.iter_mut().for_each(|color| *color /= 255.0);
         }
@@ -77,41 +78,41 @@ impl Vertices {
 
 /// The vertices of one chunk.
 #[derive(Default)]
-struct Part {
+struct ChunkVertices {
     mesh: tobj::Mesh,
     counts: Counts,
-    /// Up to the last position that has one.
+    /// Vertex colours, up to the last position that has one.
     colors: Vec<Vec3>,
 }
 
-impl Part {
+impl ChunkVertices {
     fn read(text: &[u8], chunk: &Range<usize>) -> Result<Self, (usize, String)> {
-        // Numbers are copied as they stand, unless `tobj` turns out not to take them.
+        // Numbers are copied verbatim, and reformatted only if `tobj` rejects the chunk.
         let copy = |plain: &mut Vec<u8>, word: &[u8]| {
-            // It would split a word at a Unicode space, and misread the halves.
+            // `tobj` would split a word at a Unicode space, and misread the halves.
             plain.extend_from_slice(if word.is_ascii() { word } else { b"?" });
         };
-        let respell = |plain: &mut Vec<u8>, word: &[u8]| {
+        let reformat = |plain: &mut Vec<u8>, word: &[u8]| {
             write!(plain, "{:e}", text::number(word).unwrap_or(f64::NAN)).expect("a Vec grows");
         };
-        Self::parse(text, chunk, copy).or_else(|_| Self::parse(text, chunk, respell))
+        Self::parse(text, chunk, copy).or_else(|_| Self::parse(text, chunk, reformat))
     }
 
     fn parse(
         text: &[u8],
         chunk: &Range<usize>,
-        spell: impl Fn(&mut Vec<u8>, &[u8]),
+        write_number: impl Fn(&mut Vec<u8>, &[u8]),
     ) -> Result<Self, (usize, String)> {
         let mut part = Self::default();
         let mut plain = Vec::new();
         for (offset, line) in text::statements(text, chunk.clone()) {
             let (keyword, rest) = text::split_word(&line);
             let Some(kind) = kind(keyword) else { continue };
-            let (keyword, least, most) = [("v", 3, 3), ("vt", 1, 2), ("vn", 3, 3)][kind];
+            let (keyword, min_values, max_values) = [("v", 3, 3), ("vt", 1, 2), ("vn", 3, 3)][kind];
             let mut values = text::values(rest);
             plain.extend_from_slice(keyword.as_bytes());
-            for place in 0..most {
-                let value = values.next().or((place >= least).then_some(b"0"));
+            for component in 0..max_values {
+                let value = values.next().or((component >= min_values).then_some(b"0"));
                 let value = value.ok_or_else(|| {
                     (
                         offset,
@@ -122,7 +123,7 @@ impl Part {
                     )
                 })?;
                 plain.push(b' ');
-                spell(&mut plain, value);
+                write_number(&mut plain, value);
             }
             plain.push(b'\n');
             if kind == 0
@@ -135,7 +136,7 @@ impl Part {
         }
         if !plain.is_empty() {
             part.mesh =
-                through_tobj(plain, part.counts).map_err(|e| (chunk.start, e.to_string()))?;
+                parse_with_tobj(plain, part.counts).map_err(|e| (chunk.start, e.to_string()))?;
         }
         Ok(part)
     }
@@ -147,8 +148,8 @@ fn color<'a>(mut values: impl Iterator<Item = &'a [u8]>) -> Option<Vec3> {
     Some(Vec3::new(channel()?, channel()?, channel()?)).filter(|color| color.is_finite())
 }
 
-/// `tobj` hands back only the vertices that a face uses, so one face lists them all in order.
-fn through_tobj(mut plain: Vec<u8>, counts: Counts) -> Result<tobj::Mesh, tobj::LoadError> {
+/// `tobj` returns only the vertices that a face uses, so add one face that lists them all in order.
+fn parse_with_tobj(mut plain: Vec<u8>, counts: Counts) -> Result<tobj::Mesh, tobj::LoadError> {
     if counts[0] == 0 {
         plain.extend_from_slice(b"v 0 0 0\n");
     }

@@ -1,4 +1,4 @@
-//! The header, which says what the records hold.
+//! The PLY header, which declares the elements and their properties.
 
 use crate::import::text;
 
@@ -24,7 +24,7 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
-    fn named(name: &[u8]) -> Result<Self, String> {
+    fn from_name(name: &[u8]) -> Result<Self, String> {
         Ok(match name {
             b"char" | b"int8" => Self::I8,
             b"uchar" | b"uint8" => Self::U8,
@@ -52,7 +52,7 @@ impl Scalar {
 
 /// What a property is used for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum Semantic {
     X,
     Y,
     Z,
@@ -65,17 +65,17 @@ pub(super) enum Role {
     U,
     V,
     TextureNumber,
-    /// A list of vertices.
+    /// A list of vertex indices.
     Corners,
     /// A list of u and v for each corner.
     CornerUvs,
     Unused,
 }
 
-impl Role {
+impl Semantic {
     pub const COUNT: usize = Self::Unused as usize + 1;
 
-    fn named(name: &[u8], is_list: bool) -> Self {
+    fn from_name(name: &[u8], is_list: bool) -> Self {
         match (name, is_list) {
             (b"x", false) => Self::X,
             (b"y", false) => Self::Y,
@@ -97,7 +97,7 @@ impl Role {
 }
 
 pub(super) struct Property {
-    pub role: Role,
+    pub semantic: Semantic,
     pub scalar: Scalar,
     /// The type of a list's length.
     pub length: Option<Scalar>,
@@ -110,12 +110,12 @@ pub(super) struct Element {
 }
 
 impl Element {
-    pub fn property(&self, role: Role) -> Option<&Property> {
-        self.properties.iter().find(|property| property.role == role)
+    pub fn property(&self, semantic: Semantic) -> Option<&Property> {
+        self.properties.iter().find(|property| property.semantic == semantic)
     }
 
-    pub fn has(&self, roles: &[Role]) -> bool {
-        roles.iter().all(|&role| self.property(role).is_some())
+    pub fn has(&self, semantics: &[Semantic]) -> bool {
+        semantics.iter().all(|&semantic| self.property(semantic).is_some())
     }
 }
 
@@ -124,7 +124,7 @@ pub(super) struct Header {
     pub elements: Vec<Element>,
     /// MeshLab's `comment TextureFile` lines.
     pub textures: Vec<Vec<u8>>,
-    /// Where the records start.
+    /// The header's length in bytes, which is the offset of the first record.
     pub length: usize,
 }
 
@@ -176,7 +176,7 @@ impl Header {
                 return Ok(());
             }
             [b"property", b"list", length, scalar, name] => {
-                (name, scalar, Some(Scalar::named(length)?))
+                (name, scalar, Some(Scalar::from_name(length)?))
             }
             [b"property", scalar, name, ..] => (name, scalar, None),
             [b"element" | b"property", ..] => {
@@ -186,11 +186,11 @@ impl Header {
             _ => return Ok(()),
         };
         let element = self.elements.last_mut().ok_or("a property comes before any element")?;
-        // Of two properties for one purpose, the first counts.
-        let role = Some(Role::named(name, length.is_some()))
-            .filter(|&role| role == Role::Unused || !element.has(&[role]));
-        let role = role.unwrap_or(Role::Unused);
-        element.properties.push(Property { role, scalar: Scalar::named(scalar)?, length });
+        // If two properties have the same semantic, the first is used.
+        let semantic = Some(Semantic::from_name(name, length.is_some()))
+            .filter(|&semantic| semantic == Semantic::Unused || !element.has(&[semantic]));
+        let semantic = semantic.unwrap_or(Semantic::Unused);
+        element.properties.push(Property { semantic, scalar: Scalar::from_name(scalar)?, length });
         Ok(())
     }
 }

@@ -1,32 +1,32 @@
-//! The records after the header, cut into blocks that can be read in parallel.
+//! The records after the header, split into blocks that can be read in parallel.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::header::{Element, Encoding, Header, Role, Scalar};
-use crate::import::log::Tally;
+use super::header::{Element, Encoding, Header, Scalar, Semantic};
+use crate::import::log::Occurrences;
 use crate::import::text;
 
 const BLOCK_RECORDS: usize = 1 << 14;
 
-/// Some of one element's records.
-pub(super) struct BatchResult {
+/// Consecutive records of one element.
+pub(super) struct Block {
     pub records: Range<usize>,
     bytes: Range<usize>,
 }
 
-/// One vertex or face. What it does not have is zero or empty.
+/// One vertex or face. Absent properties are zero or empty.
 #[derive(Default)]
 pub(super) struct Record {
-    scalars: [f64; Role::COUNT],
+    scalars: [f64; Semantic::COUNT],
     pub corners: Vec<f64>,
     pub corner_uvs: Vec<f64>,
 }
 
 impl Record {
-    pub fn get<const N: usize>(&self, roles: [Role; N]) -> [f64; N] {
-        roles.map(|role| self.scalars[role as usize])
+    pub fn get<const N: usize>(&self, semantics: [Semantic; N]) -> [f64; N] {
+        semantics.map(|semantic| self.scalars[semantic as usize])
     }
 
     /// `next` gives the file's next value, if there is one.
@@ -37,12 +37,12 @@ impl Record {
     ) -> Option<()> {
         for property in &element.properties {
             let Some(length) = property.length else {
-                self.scalars[property.role as usize] = next(property.scalar)?;
+                self.scalars[property.semantic as usize] = next(property.scalar)?;
                 continue;
             };
-            let mut list = match property.role {
-                Role::Corners => Some(&mut self.corners),
-                Role::CornerUvs => Some(&mut self.corner_uvs),
+            let mut list = match property.semantic {
+                Semantic::Corners => Some(&mut self.corners),
+                Semantic::CornerUvs => Some(&mut self.corner_uvs),
                 _ => None,
             };
             list.iter_mut().for_each(|list| list.clear());
@@ -55,14 +55,14 @@ impl Record {
     }
 }
 
-/// The number, if it is whole and not negative.
+/// The value, if it is a non-negative integer.
 pub(super) fn as_count(value: f64) -> Option<usize> {
     let whole = value as i64;
     (whole >= 0 && whole as f64 == value).then_some(whole as usize)
 }
 
-/// Where a record went wrong. Only the first is put into words, as finding a line number is slow.
-pub(super) struct Fault {
+/// An error in a record. Only the first is formatted, as finding its line number is slow.
+pub(super) struct RecordError {
     record: usize,
     offset: usize,
     message: String,
@@ -76,9 +76,9 @@ pub(super) struct Body<'a> {
 }
 
 impl Body<'_> {
-    /// The blocks of each element, which proves that the file holds as many records as it claims,
-    /// and whether anything follows them.
-    pub fn blocks(self, header: &Header) -> Result<(Vec<Vec<BatchResult>>, bool), String> {
+    /// Returns the blocks of each element, and whether data follows the last. Fails if the file
+    /// holds fewer records than the header declares.
+    pub fn blocks(self, header: &Header) -> Result<(Vec<Vec<Block>>, bool), String> {
         let mut start = header.length;
         let mut elements = Vec::new();
         for element in &header.elements {
@@ -98,7 +98,7 @@ impl Body<'_> {
                         _ => fault,
                     }
                 })?;
-                blocks.push(BatchResult { records, bytes: start..end });
+                blocks.push(Block { records, bytes: start..end });
                 start = end;
             }
             elements.push(blocks);
@@ -106,24 +106,24 @@ impl Body<'_> {
         Ok((elements, self.lines(start..self.bytes.len()).next().is_some()))
     }
 
-    /// Up to `most` full blocks from `start`, as long as each is the size of the first. Most binary
-    /// files have only triangles or only quads, and so need not be walked on one thread.
-    fn equal_blocks(self, element: &Element, start: usize, most: usize) -> Vec<BatchResult> {
-        if self.encoding == Encoding::Text || most == 0 {
+    /// Up to `max_blocks` full blocks from `start`, as long as each is the size of the first. Most
+    /// binary files have only triangles or only quads, so their block boundaries can be checked in
+    /// parallel instead of found by a serial scan.
+    fn equal_blocks(self, element: &Element, start: usize, max_blocks: usize) -> Vec<Block> {
+        if self.encoding == Encoding::Text || max_blocks == 0 {
             return Vec::new();
         }
         let Some(end) = self.skip(element, start, BLOCK_RECORDS) else { return Vec::new() };
         let size = end - start;
-        let block = |index: usize| BatchResult {
+        let block = |index: usize| Block {
             records: index * BLOCK_RECORDS..(index + 1) * BLOCK_RECORDS,
             bytes: start + index * size..start + (index + 1) * size,
         };
-        let differs = |BatchResult { bytes, .. }| {
-            self.skip(element, bytes.start, BLOCK_RECORDS) != Some(bytes.end)
-        };
-        let most = most.min((self.bytes.len() - start) / size);
-        let equal = (0..most).into_par_iter().map(block).position_first(differs);
-        (0..equal.unwrap_or(most)).map(block).collect()
+        let differs =
+            |Block { bytes, .. }| self.skip(element, bytes.start, BLOCK_RECORDS) != Some(bytes.end);
+        let max_blocks = max_blocks.min((self.bytes.len() - start) / size);
+        let equal = (0..max_blocks).into_par_iter().map(block).position_first(differs);
+        (0..equal.unwrap_or(max_blocks)).map(block).collect()
     }
 
     fn lines(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &[u8])> {
@@ -131,20 +131,20 @@ impl Body<'_> {
         text::lines(self.bytes, range).filter(move |(_, line)| !is_comment(line))
     }
 
-    /// Where `records` records from `start` end.
+    /// The offset after `records` records from `start`.
     fn skip(self, element: &Element, start: usize, records: usize) -> Option<usize> {
         if self.encoding == Encoding::Text {
             let (last, _) = self.lines(start..self.bytes.len()).nth(records - 1)?;
             return Some(last + text::first_line(&self.bytes[last..]).1);
         }
         let has_lists = element.properties.iter().any(|property| property.length.is_some());
-        let (rounds, records_a_round) = if has_lists { (records, 1) } else { (1, records) };
+        let (rounds, records_per_round) = if has_lists { (records, 1) } else { (1, records) };
         let mut rest = &self.bytes[start..];
         for _ in 0..rounds {
             for property in &element.properties {
                 let values = match property.length {
                     Some(length) => as_count(self.take(&mut rest, length)?)?,
-                    None => records_a_round,
+                    None => records_per_round,
                 };
                 rest = rest.get(values.checked_mul(property.scalar.bytes())?..)?;
             }
@@ -178,14 +178,14 @@ impl Body<'_> {
         }
     }
 
-    /// Hands each record of `block` to `visit`. Tallies the lines that have values to spare.
+    /// Calls `visit` for each record of `block`. Returns the lines that have extra values.
     pub fn read(
         self,
         element: &Element,
-        block: &BatchResult,
+        block: &Block,
         mut visit: impl FnMut(&Record) -> Result<(), String>,
-    ) -> Result<Tally, Fault> {
-        let mut overlong = Tally::default();
+    ) -> Result<Occurrences, RecordError> {
+        let mut extra_values = Occurrences::default();
         let mut values = Record::default();
         let mut lines = self.lines(block.bytes.clone());
         let mut rest = &self.bytes[block.bytes.clone()];
@@ -197,7 +197,7 @@ impl Body<'_> {
                 let next = |_| words.next().map(|word| text::number(word).unwrap_or(f64::NAN));
                 let filled = values.fill(element, next);
                 if words.next().is_some() {
-                    overlong.add(offset);
+                    extra_values.add(offset);
                 }
                 (offset, filled)
             } else {
@@ -207,12 +207,12 @@ impl Body<'_> {
                 Some(()) => visit(&values),
                 None => Err("it does not have the values that the header lists".into()),
             };
-            outcome.map_err(|message| Fault { record, offset, message })?;
+            outcome.map_err(|message| RecordError { record, offset, message })?;
         }
-        Ok(overlong)
+        Ok(extra_values)
     }
 
-    pub fn describe(self, element: &Element, fault: Fault) -> String {
+    pub fn format_error(self, element: &Element, fault: RecordError) -> String {
         let message = format!("{} {}: {}", element.name, fault.record, fault.message);
         match self.encoding {
             Encoding::Text => text::at_line(self.bytes, fault.offset, message),

@@ -5,11 +5,11 @@ use std::ops::Range;
 use glam::{DVec3, Vec3};
 use toml::Spanned;
 
-use super::values::{Point, Radiant};
+use super::values::{Point, UnboundedColor};
 use super::{SceneFile, schema};
 use crate::import::images;
 use crate::import::log::Log;
-use crate::import::paths::Finder;
+use crate::import::paths::FileResolver;
 use crate::scene::sequence::KeyFrame;
 use crate::scene::studio::studio;
 use crate::scene::{
@@ -20,48 +20,58 @@ use crate::scene::{
 type NamedCameras = Vec<(String, Camera)>;
 
 impl SceneFile<'_> {
-    fn aim(&self, span: Range<usize>, position: Point, target: Point) -> Result<DVec3, String> {
+    fn direction_to_target(
+        &self,
+        span: Range<usize>,
+        position: Point,
+        target: Point,
+    ) -> Result<DVec3, String> {
         let direction = (target.0 - position.0).try_normalize();
-        direction.ok_or_else(|| self.fault(span, "`position` and `target` are the same point"))
+        direction.ok_or_else(|| self.error_at(span, "`position` and `target` are the same point"))
     }
 
     pub(super) fn lights(&self) -> Result<Vec<Light>, String> {
         let tables = &self.tables.light;
         let mut lights = Vec::from_iter(tables.point.iter().map(|point| Light::Point {
             position: point.position.0,
-            intensity: Radiant::scaled(point.color, point.strength),
+            intensity: UnboundedColor::scaled(point.color, point.strength),
         }));
         for table in &tables.spot {
             let spot = table.get_ref();
             let outer_degrees = spot.outer_angle.map_or(45.0, |angle| angle.0);
             let inner_degrees = spot.inner_angle.map_or(0.8 * outer_degrees, |angle| angle.0);
             if inner_degrees > outer_degrees {
-                return Err(self.fault(table.span(), "`inner_angle` is wider than `outer_angle`"));
+                return Err(
+                    self.error_at(table.span(), "`inner_angle` is wider than `outer_angle`")
+                );
             }
             lights.push(Light::Spot {
                 position: spot.position.0,
-                direction: self.aim(table.span(), spot.position, spot.target)?.as_vec3(),
-                intensity: Radiant::scaled(spot.color, spot.strength),
+                direction: self
+                    .direction_to_target(table.span(), spot.position, spot.target)?
+                    .as_vec3(),
+                intensity: UnboundedColor::scaled(spot.color, spot.strength),
                 inner_degrees,
                 outer_degrees,
             });
         }
         lights.extend(tables.sun.iter().map(|sun| Light::Sun {
             direction: sun.direction.0.normalize().as_vec3(),
-            irradiance: Radiant::scaled(sun.color, sun.strength),
+            irradiance: UnboundedColor::scaled(sun.color, sun.strength),
             diameter_degrees: sun.diameter.map_or(SUN_DIAMETER_DEGREES, |angle| angle.0),
         }));
         Ok(lights)
     }
 
-    /// Each is a glowing rectangle whose first side is level.
+    /// One scene for each area light: an emissive rectangle whose first side is horizontal.
     pub(super) fn area_lights(&self) -> Result<Vec<Scene>, String> {
-        let panel = |table: &Spanned<schema::AreaLight>| {
+        let rectangle = |table: &Spanned<schema::AreaLight>| {
             let light = table.get_ref();
-            let normal = self.aim(table.span(), light.position, light.target)?;
-            let level = |up: DVec3| up.cross(normal).try_normalize();
-            let across =
-                level(self.up().unwrap_or(DVec3::Y)).or(level(DVec3::Z)).unwrap_or(DVec3::X);
+            let normal = self.direction_to_target(table.span(), light.position, light.target)?;
+            let horizontal = |up: DVec3| up.cross(normal).try_normalize();
+            let across = horizontal(self.up().unwrap_or(DVec3::Y))
+                .or(horizontal(DVec3::Z))
+                .unwrap_or(DVec3::X);
             let [x, y] = [across * light.size[0].0, normal.cross(across) * light.size[1].0];
             let mesh = Mesh {
                 positions: [-x - y, x - y, x + y, y - x]
@@ -73,7 +83,7 @@ impl SceneFile<'_> {
             let material = Material {
                 name: "area light".into(),
                 base_color: Vec3::ZERO,
-                emission: Radiant::scaled(light.color, light.strength),
+                emission: UnboundedColor::scaled(light.color, light.strength),
                 ..Material::default()
             };
             Ok(Scene {
@@ -83,24 +93,24 @@ impl SceneFile<'_> {
                 ..Scene::default()
             })
         };
-        self.tables.light.area.iter().map(panel).collect()
+        self.tables.light.area.iter().map(rectangle).collect()
     }
 
     pub(super) fn environment(
         &self,
-        finder: &mut Finder,
+        resolver: &mut FileResolver,
         log: &mut Log,
     ) -> Result<Option<Environment>, String> {
         let Some(table) = &self.tables.environment else { return Ok(None) };
         let keys = table.get_ref();
         let sky = match (&keys.file, keys.color) {
             (Some(_), Some(_)) => {
-                return Err(self.fault(table.span(), "give `file` or `color`, not both"));
+                return Err(self.error_at(table.span(), "give `file` or `color`, not both"));
             }
             (Some(name), None) => {
-                let file = self.find(name, finder)?;
+                let file = self.find(name, resolver)?;
                 log.read(&file);
-                images::environment(&file).map_err(|fault| self.fault(name.span(), fault))?
+                images::environment(&file).map_err(|fault| self.error_at(name.span(), fault))?
             }
             (None, Some(color)) => Sky::Constant(color.0),
             (None, None) => studio(),
@@ -113,11 +123,11 @@ impl SceneFile<'_> {
         }))
     }
 
-    /// Named cameras take what they leave out from `[camera]`, and so does the first key frame.
-    /// Later key frames take it from the one before.
+    /// Named cameras and the first key frame inherit missing keys from `[camera]`. Each later key
+    /// frame inherits from the one before.
     pub fn cameras(&self) -> Result<(NamedCameras, Vec<KeyFrame>), String> {
         let still = |table: &Spanned<schema::Camera>, base| match table.get_ref().frame {
-            Some(_) => Err(self.fault(table.span(), "`frame` belongs in a [[key_frame]]")),
+            Some(_) => Err(self.error_at(table.span(), "`frame` belongs in a [[key_frame]]")),
             None => self.camera(table, base),
         };
         let main = self.tables.camera.as_ref().map(|table| still(table, None)).transpose()?;
@@ -129,7 +139,7 @@ impl SceneFile<'_> {
         for table in &self.tables.key_frame {
             let frame = table.get_ref().frame;
             let frame =
-                frame.ok_or_else(|| self.fault(table.span(), "the key \"frame\" is missing"))?;
+                frame.ok_or_else(|| self.error_at(table.span(), "the key \"frame\" is missing"))?;
             let camera = self.camera(table, keys.last().map(|key| key.camera).or(main))?;
             keys.push(KeyFrame { frame: frame.0, camera });
         }
@@ -143,7 +153,7 @@ impl SceneFile<'_> {
     ) -> Result<Camera, String> {
         use schema::Projection as Kind;
         let keys = table.get_ref();
-        let fault = |fault| self.fault(table.span(), fault);
+        let fault = |fault| self.error_at(table.span(), fault);
         let eye = keys.eye.map(|eye| eye.0).or(base.map(|base| base.eye));
         let eye = eye.ok_or_else(|| fault("the key \"eye\" is missing"))?;
         let up = self.up().unwrap_or(DVec3::Y);

@@ -8,44 +8,49 @@ use toml::Spanned;
 
 use super::{SceneFile, schema, unknown};
 use crate::import::log::Log;
-use crate::import::paths::Finder;
+use crate::import::paths::FileResolver;
 use crate::import::{compose, geometry, images, is_scene_file, limits, model};
 use crate::scene::material_presets::{preset, preset_names};
 use crate::scene::{AlphaMode, Material, Scene, Slot, Texture};
 
 /// A `[material.NAME]` table with its preset and textures looked up.
-struct Recipe<'a> {
+struct MaterialOverride<'a> {
     base: Option<Material>,
     keys: &'a schema::Material,
     textures: BTreeMap<Slot, Texture>,
 }
 
 impl SceneFile<'_> {
-    /// One scene for each `[[mesh]]`. The textures of all of them count the images returned.
+    /// Returns one scene for each `[[mesh]]`, and the images that all their textures index.
     pub(super) fn meshes(
         &self,
-        finder: &mut Finder,
+        resolver: &mut FileResolver,
         log: &mut Log,
     ) -> Result<(Vec<Scene>, Vec<DynamicImage>), String> {
         let mut images = Vec::new();
         let no_keys = schema::Material::default();
-        let bare =
-            |name| (name, Recipe { base: preset(name), keys: &no_keys, textures: BTreeMap::new() });
-        let mut recipes: BTreeMap<&str, _> = preset_names().map(bare).collect();
+        let preset_only = |name| {
+            (
+                name,
+                MaterialOverride { base: preset(name), keys: &no_keys, textures: BTreeMap::new() },
+            )
+        };
+        let mut overrides: BTreeMap<&str, _> = preset_names().map(preset_only).collect();
         for (name, keys) in &self.tables.material {
-            recipes.insert(name.get_ref(), self.recipe(keys, &mut images, finder, log)?);
+            overrides
+                .insert(name.get_ref(), self.material_override(keys, &mut images, resolver, log)?);
         }
 
-        let files = self.tables.mesh.iter().map(|mesh| self.find(&mesh.file, finder));
+        let files = self.tables.mesh.iter().map(|mesh| self.find(&mesh.file, resolver));
         let files = files.collect::<Result<Vec<_>, _>>()?;
         let mut models = HashMap::new();
         let mut triangles = 0;
         for (mesh, file) in self.tables.mesh.iter().zip(&files) {
             if is_scene_file(file) {
-                return Err(self.fault(mesh.file.span(), "a scene file cannot include another"));
+                return Err(self.error_at(mesh.file.span(), "a scene file cannot include another"));
             }
             if !models.contains_key(file) {
-                let mut scene = model(file, log).map_err(|e| self.fault(mesh.file.span(), e))?;
+                let mut scene = model(file, log).map_err(|e| self.error_at(mesh.file.span(), e))?;
                 compose::move_images(&mut scene, &mut images);
                 models.insert(file, (scene, 0));
             }
@@ -60,25 +65,25 @@ impl SceneFile<'_> {
             let (scene, uses) = models.get_mut(file).expect("it was read above");
             *uses -= 1;
             let mut part = if *uses == 0 { std::mem::take(scene) } else { scene.clone() };
-            compose::place(&mut part, transform(mesh));
+            compose::transform(&mut part, transform(mesh));
             geometry::drop_unusable(&mut part, file, log)
-                .map_err(|e| self.fault(mesh.file.span(), e))?;
-            self.override_materials(&mut part, mesh, &recipes)?;
+                .map_err(|e| self.error_at(mesh.file.span(), e))?;
+            self.override_materials(&mut part, mesh, &overrides)?;
             parts.push(part);
         }
         Ok((parts, images))
     }
 
-    fn recipe<'a>(
+    fn material_override<'a>(
         &self,
         keys: &'a schema::Material,
         images: &mut Vec<DynamicImage>,
-        finder: &mut Finder,
+        resolver: &mut FileResolver,
         log: &mut Log,
-    ) -> Result<Recipe<'a>, String> {
+    ) -> Result<MaterialOverride<'a>, String> {
         let base = keys.preset.as_ref().map(|name| {
             let (span, name) = (name.span(), name.get_ref());
-            preset(name).ok_or_else(|| self.fault(span, unknown("preset", name, preset_names())))
+            preset(name).ok_or_else(|| self.error_at(span, unknown("preset", name, preset_names())))
         });
         let base = base.transpose()?;
         let mut textures = BTreeMap::new();
@@ -92,7 +97,7 @@ impl SceneFile<'_> {
             (Slot::Bump, &keys.bump_texture),
         ] {
             let Some(name) = name else { continue };
-            let file = self.find(name, finder).map_err(|fault| log.warn(self.path, fault));
+            let file = self.find(name, resolver).map_err(|fault| log.warn(self.path, fault));
             let Some(image) = images::read_all(Vec::from_iter(file), log).0.pop() else { continue };
             let repeat = keys.texture_repeat.map_or(1.0, |repeat| repeat.0 as f32);
             let strength = keys.bump_strength.filter(|_| slot == Slot::Bump);
@@ -105,39 +110,39 @@ impl SceneFile<'_> {
             textures.insert(slot, texture);
             images.push(image);
         }
-        Ok(Recipe { base, keys, textures })
+        Ok(MaterialOverride { base, keys, textures })
     }
 
     fn override_materials(
         &self,
         part: &mut Scene,
         mesh: &schema::Mesh,
-        recipes: &BTreeMap<&str, Recipe>,
+        overrides: &BTreeMap<&str, MaterialOverride>,
     ) -> Result<(), String> {
-        let recipe = |name: &Spanned<String>| {
+        let look_up = |name: &Spanned<String>| {
             let (span, name) = (name.span(), name.get_ref().as_str());
-            recipes
-                .get(name)
-                .ok_or_else(|| self.fault(span, unknown("material", name, recipes.keys().copied())))
+            overrides.get(name).ok_or_else(|| {
+                self.error_at(span, unknown("material", name, overrides.keys().copied()))
+            })
         };
         let names = || part.materials.iter().map(|material| material.name.as_str());
         if let Some(old) =
             mesh.materials.keys().find(|old| !names().any(|name| name == old.get_ref()))
         {
             let fault = unknown("material", old.get_ref(), names().filter(|name| !name.is_empty()));
-            return Err(self.fault(old.span(), format!("in {}: {fault}", mesh.file.get_ref())));
+            return Err(self.error_at(old.span(), format!("in {}: {fault}", mesh.file.get_ref())));
         }
         let mut recolored = Vec::new();
         for material in &mut part.materials {
             let own = mesh.materials.get(material.name.as_str());
-            let recipe = own.or(mesh.material.as_ref()).map(recipe).transpose()?;
+            let chosen = own.or(mesh.material.as_ref()).map(look_up).transpose()?;
             let color = mesh.color.filter(|_| own.is_none());
-            recipe.inspect(|recipe| recipe.apply(material));
+            chosen.inspect(|chosen| chosen.apply(material));
             if let Some(color) = color {
                 material.base_color = color.0;
                 material.textures.remove(&Slot::BaseColor);
             }
-            recolored.push(color.is_some() || recipe.is_some_and(Recipe::has_color));
+            recolored.push(color.is_some() || chosen.is_some_and(MaterialOverride::has_color));
         }
         for mesh in part.meshes.iter_mut().filter(|mesh| recolored[mesh.material as usize]) {
             mesh.colors = Vec::new();
@@ -146,29 +151,30 @@ impl SceneFile<'_> {
     }
 }
 
-impl Recipe<'_> {
+impl MaterialOverride<'_> {
     fn has_color(&self) -> bool {
         self.base.is_some()
             || self.keys.color.is_some()
             || self.textures.contains_key(&Slot::BaseColor)
     }
 
-    /// Changes what the keys name, and keeps the rest of the preset or else of `material`.
+    /// Sets the parameters that the table gives. The others come from the preset, if there is one,
+    /// or else stay as they are.
     fn apply(&self, material: &mut Material) {
         let keys = self.keys;
         if let Some(base) = &self.base {
             *material = Material { name: std::mem::take(&mut material.name), ..base.clone() };
         }
-        // A value replaces the old texture as well. Beside a new texture it is 1 unless given.
-        let mut settle = |slot, given: Option<Vec3>| {
+        // A given value also removes the old texture. With a new texture, the value defaults to 1.
+        let mut resolve = |slot, given: Option<Vec3>| {
             if given.is_some() {
                 material.textures.remove(&slot);
             }
             given.or(self.textures.contains_key(&slot).then_some(Vec3::ONE))
         };
-        let color = settle(Slot::BaseColor, keys.color.map(|color| color.0));
-        let emission = settle(Slot::Emission, keys.emission.map(|emission| emission.0));
-        let mut shiny = false;
+        let color = resolve(Slot::BaseColor, keys.color.map(|color| color.0));
+        let emission = resolve(Slot::Emission, keys.emission.map(|emission| emission.0));
+        let mut needs_specular = false;
         for (slot, given, value) in [
             (Slot::Alpha, keys.alpha, &mut material.alpha),
             (Slot::Metallic, keys.metallic, &mut material.metallic),
@@ -178,13 +184,14 @@ impl Recipe<'_> {
             (Slot::Clearcoat, keys.clearcoat, &mut material.clearcoat),
             (Slot::ClearcoatRoughness, keys.clearcoat_roughness, &mut material.clearcoat_roughness),
         ] {
-            if let Some(new) = settle(slot, given.map(|share| Vec3::splat(share.0))) {
+            if let Some(new) = resolve(slot, given.map(|fraction| Vec3::splat(fraction.0))) {
                 *value = new.x;
-                shiny |= matches!(slot, Slot::Metallic | Slot::Roughness | Slot::Transmission);
+                needs_specular |=
+                    matches!(slot, Slot::Metallic | Slot::Roughness | Slot::Transmission);
             }
         }
-        // Roughness would mean nothing on a pure Lambert surface.
-        if shiny && keys.specular.is_none() && material.specular == 0.0 {
+        // These parameters need a specular lobe, which a pure Lambert surface lacks.
+        if needs_specular && keys.specular.is_none() && material.specular == 0.0 {
             material.specular = 1.0;
         }
         if keys.transmission.is_some() {

@@ -1,4 +1,4 @@
-//! The TOML scene file, which composes meshes and sets the stage for them.
+//! The TOML scene file, which combines meshes with materials, lights and cameras.
 
 mod lights_and_cameras;
 mod meshes;
@@ -12,11 +12,11 @@ use glam::DVec3;
 use toml::Spanned;
 
 use super::log::Log;
-use super::paths::Finder;
+use super::paths::FileResolver;
 use super::{compose, text};
 use crate::scene::Scene;
 
-/// The newest layout that this build reads. A file without `version` has the first.
+/// The newest format version that this build reads. A file without `version` is version 1.
 const VERSION: i64 = 1;
 
 /// One key of `[render]`, which stands for the flag of that name.
@@ -44,9 +44,9 @@ impl<'a> SceneFile<'a> {
             let hint = if pasted { "; retype its no-break spaces and curly quotes" } else { "" };
             text::at_line(text.as_bytes(), offset, reword(error.message()) + hint)
         };
-        // A newer file's unknown keys are not its fault.
-        let loose: toml::Table = text.parse().map_err(explain)?;
-        if let Some(version) = loose.get("version").and_then(toml::Value::as_integer)
+        // Check the version first, so that a newer file is not reported for its unknown keys.
+        let untyped: toml::Table = text.parse().map_err(explain)?;
+        if let Some(version) = untyped.get("version").and_then(toml::Value::as_integer)
             && version != VERSION
         {
             return Err(format!(
@@ -72,25 +72,25 @@ impl<'a> SceneFile<'a> {
     }
 
     pub fn build(&self, log: &mut Log) -> Result<Scene, String> {
-        let mut finder = Finder::default();
-        let (mut parts, images) = self.meshes(&mut finder, log)?;
+        let mut resolver = FileResolver::default();
+        let (mut parts, images) = self.meshes(&mut resolver, log)?;
         parts.extend(self.area_lights()?);
         let mut scene = Scene { images, ..compose::merge(parts) };
         crate::scene::material_presets::drop_unused_images(&mut scene);
         scene.lights.extend(self.lights()?);
-        scene.environment = self.environment(&mut finder, log)?.or(scene.environment);
+        scene.environment = self.environment(&mut resolver, log)?.or(scene.environment);
         scene.cameras.splice(..0, self.cameras()?.0);
         Ok(scene)
     }
 
-    fn fault(&self, span: Range<usize>, fault: impl std::fmt::Display) -> String {
+    fn error_at(&self, span: Range<usize>, fault: impl std::fmt::Display) -> String {
         text::at_line(self.text.as_bytes(), span.start, fault)
     }
 
-    /// A file that the scene cannot do without.
-    fn find(&self, name: &Spanned<String>, finder: &mut Finder) -> Result<PathBuf, String> {
-        let found = finder.find(self.path, name.get_ref().as_bytes());
-        found.ok_or_else(|| self.fault(name.span(), format!("{:?} not found", name.get_ref())))
+    /// Resolves the path of a file, or fails with the line that names it.
+    fn find(&self, name: &Spanned<String>, resolver: &mut FileResolver) -> Result<PathBuf, String> {
+        let found = resolver.find(self.path, name.get_ref().as_bytes());
+        found.ok_or_else(|| self.error_at(name.span(), format!("{:?} not found", name.get_ref())))
     }
 }
 
@@ -111,15 +111,16 @@ fn reword(message: &str) -> String {
     }
 }
 
-/// Says that `name` is no known `kind` of thing, and offers the nearest that is, or else all.
+/// The message for an unknown `name`. It suggests the most similar known name, or else lists them.
 pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    const LIKE_ENOUGH: f64 = 0.8;
-    const MOST_LISTED: usize = 25;
+    const MIN_SIMILARITY: f64 = 0.8;
+    const MAX_LISTED: usize = 25;
     let known: Vec<_> = known.collect();
-    let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    let nearest = known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let similarity =
+        |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let nearest = known.iter().copied().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
     match nearest {
-        Some(near) if likeness(&near) >= LIKE_ENOUGH || known.len() > MOST_LISTED => {
+        Some(near) if similarity(&near) >= MIN_SIMILARITY || known.len() > MAX_LISTED => {
             format!("unknown {kind} {name:?} (try {near:?})")
         }
         Some(_) => format!("unknown {kind} {name:?} (try one of {})", known.join(", ")),

@@ -50,17 +50,17 @@ pub(super) struct Mesh {
 pub(super) struct Material {
     pub preset: Option<Spanned<String>>,
     pub color: Option<Reflectance>,
-    pub alpha: Option<Share>,
-    pub metallic: Option<Share>,
-    pub roughness: Option<Share>,
-    pub specular: Option<Share>,
+    pub alpha: Option<UnitInterval>,
+    pub metallic: Option<UnitInterval>,
+    pub roughness: Option<UnitInterval>,
+    pub specular: Option<UnitInterval>,
     pub ior: Option<Ior>,
-    pub transmission: Option<Share>,
+    pub transmission: Option<UnitInterval>,
     pub thin: Option<bool>,
-    pub absorption: Option<Radiant>,
-    pub clearcoat: Option<Share>,
-    pub clearcoat_roughness: Option<Share>,
-    pub emission: Option<Radiant>,
+    pub absorption: Option<UnboundedColor>,
+    pub clearcoat: Option<UnitInterval>,
+    pub clearcoat_roughness: Option<UnitInterval>,
+    pub emission: Option<UnboundedColor>,
     pub color_texture: Option<Spanned<String>>,
     pub alpha_texture: Option<Spanned<String>>,
     pub metallic_texture: Option<Spanned<String>>,
@@ -69,7 +69,7 @@ pub(super) struct Material {
     pub normal_texture: Option<Spanned<String>>,
     pub bump_texture: Option<Spanned<String>>,
     pub bump_strength: Option<Number>,
-    pub texture_repeat: Option<Length>,
+    pub texture_repeat: Option<Positive>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,8 +85,8 @@ pub(super) struct Lights {
 #[serde(deny_unknown_fields)]
 pub(super) struct PointLight {
     pub position: Point,
-    pub color: Option<Radiant>,
-    pub strength: Option<Amount>,
+    pub color: Option<UnboundedColor>,
+    pub strength: Option<NonNegative>,
 }
 
 #[derive(Deserialize)]
@@ -94,19 +94,19 @@ pub(super) struct PointLight {
 pub(super) struct SpotLight {
     pub position: Point,
     pub target: Point,
-    pub color: Option<Radiant>,
-    pub strength: Option<Amount>,
-    pub inner_angle: Option<Acute>,
-    pub outer_angle: Option<Acute>,
+    pub color: Option<UnboundedColor>,
+    pub strength: Option<NonNegative>,
+    pub inner_angle: Option<AcuteAngle>,
+    pub outer_angle: Option<AcuteAngle>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Sun {
     pub direction: Direction,
-    pub color: Option<Radiant>,
-    pub strength: Option<Amount>,
-    pub diameter: Option<Acute>,
+    pub color: Option<UnboundedColor>,
+    pub strength: Option<NonNegative>,
+    pub diameter: Option<AcuteAngle>,
 }
 
 #[derive(Deserialize)]
@@ -114,17 +114,17 @@ pub(super) struct Sun {
 pub(super) struct AreaLight {
     pub position: Point,
     pub target: Point,
-    pub size: [Length; 2],
-    pub color: Option<Radiant>,
-    pub strength: Option<Amount>,
+    pub size: [Positive; 2],
+    pub color: Option<UnboundedColor>,
+    pub strength: Option<NonNegative>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Environment {
     pub file: Option<Spanned<String>>,
-    pub color: Option<Radiant>,
-    pub strength: Option<Amount>,
+    pub color: Option<UnboundedColor>,
+    pub strength: Option<NonNegative>,
     pub rotation: Option<Number>,
 }
 
@@ -146,8 +146,8 @@ pub(super) struct Camera {
     pub up: Option<Direction>,
     pub projection: Option<Projection>,
     pub fov: Option<Fov>,
-    pub height: Option<Length>,
-    pub aperture: Option<Amount>,
-    pub focus_distance: Option<Length>,
+    pub height: Option<Positive>,
+    pub aperture: Option<NonNegative>,
+    pub focus_distance: Option<Positive>,
     pub shift: Option<[Number; 2]>,
 }

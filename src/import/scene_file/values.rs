@@ -1,4 +1,4 @@
-//! Values that check themselves as they are parsed, so that a fault comes with its line.
+//! Values that are validated during parsing, so that an error has a line number.
 
 use glam::{DVec3, Vec3};
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use crate::import::limits;
 use crate::scene::color::Color;
 
 macro_rules! checked {
-    ($name:ident, $raw:literal, $type:ty, $demand:literal, $test:expr) => {
+    ($name:ident, $raw:literal, $type:ty, $requirement:literal, $test:expr) => {
         #[derive(Clone, Copy, Deserialize)]
         #[serde(try_from = $raw)]
         pub(super) struct $name(pub $type);
@@ -17,60 +17,67 @@ macro_rules! checked {
 
             fn try_from(value: $type) -> Result<Self, Self::Error> {
                 let test: fn($type) -> bool = $test;
-                if test(value) { Ok(Self(value)) } else { Err(concat!("this must be ", $demand)) }
+                if test(value) {
+                    Ok(Self(value))
+                } else {
+                    Err(concat!("this must be ", $requirement))
+                }
             }
         }
     };
 }
 
-fn is_sane(value: f64) -> bool {
+fn is_within_limit(value: f64) -> bool {
     value.abs() <= limits::COORDINATE.into()
 }
 
-checked!(Number, "f64", f64, "a finite number", is_sane);
-checked!(Amount, "f64", f64, "a finite number, 0 or more", |v| is_sane(v) && v >= 0.0);
-checked!(Length, "f64", f64, "a finite number above 0", |v| is_sane(v) && v > 0.0);
-checked!(Share, "f32", f32, "from 0 to 1", |v| (0.0..=1.0).contains(&v));
+checked!(Number, "f64", f64, "a finite number", is_within_limit);
+checked!(NonNegative, "f64", f64, "a finite number, 0 or more", |v| is_within_limit(v) && v >= 0.0);
+checked!(Positive, "f64", f64, "a finite number above 0", |v| is_within_limit(v) && v > 0.0);
+checked!(UnitInterval, "f32", f32, "from 0 to 1", |v| (0.0..=1.0).contains(&v));
 checked!(Ior, "f32", f32, "from 1 to 1000", |v| (1.0..=1000.0).contains(&v));
 checked!(Fov, "f64", f64, "between 0 and 180 degrees", |v| v > 0.0 && v < 180.0);
-checked!(Acute, "f32", f32, "from 0 to 90 degrees", |v| (0.0..=90.0).contains(&v));
+checked!(AcuteAngle, "f32", f32, "from 0 to 90 degrees", |v| (0.0..=90.0).contains(&v));
 checked!(Frame, "u32", u32, "a frame below 1000000", |v| u64::from(v) < limits::FRAMES);
-checked!(Point, "DVec3", DVec3, "three finite numbers", |v| v.to_array().into_iter().all(is_sane));
+checked!(Point, "DVec3", DVec3, "three finite numbers", |v| v
+    .to_array()
+    .into_iter()
+    .all(is_within_limit));
 checked!(Direction, "DVec3", DVec3, "three finite numbers, not all 0", |v| v
     .try_normalize()
     .is_some());
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "this must be a number, three numbers or, for a colour, \"#rrggbb\"")]
-enum Triple {
+enum ScalarOrVector {
     One(f64),
     Several(Vec<f64>),
     Text(String),
 }
 
-/// The colour of light, which has no upper limit.
+/// A colour without an upper limit, for emission and absorption.
 #[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Triple")]
-pub(super) struct Radiant(pub Vec3);
+#[serde(try_from = "ScalarOrVector")]
+pub(super) struct UnboundedColor(pub Vec3);
 
-impl TryFrom<Triple> for Radiant {
+impl TryFrom<ScalarOrVector> for UnboundedColor {
     type Error = String;
 
-    fn try_from(triple: Triple) -> Result<Self, String> {
-        let color = match triple {
-            Triple::One(grey) => Color::from_values(&[grey as f32]),
-            Triple::Several(values) => {
+    fn try_from(value: ScalarOrVector) -> Result<Self, String> {
+        let color = match value {
+            ScalarOrVector::One(grey) => Color::from_values(&[grey as f32]),
+            ScalarOrVector::Several(values) => {
                 Color::from_values(&Vec::from_iter(values.iter().map(|&v| v as f32)))
             }
-            Triple::Text(text) => text.parse(),
+            ScalarOrVector::Text(text) => text.parse(),
         };
         Ok(Self(color?.0))
     }
 }
 
-impl Radiant {
+impl UnboundedColor {
     /// `color`, or white, times `strength`.
-    pub fn scaled(color: Option<Self>, strength: Option<Amount>) -> Vec3 {
+    pub fn scaled(color: Option<Self>, strength: Option<NonNegative>) -> Vec3 {
         (color.map_or(Vec3::ONE, |color| color.0) * strength.map_or(1.0, |s| s.0 as f32))
             .min(Vec3::MAX)
     }
@@ -78,31 +85,32 @@ impl Radiant {
 
 /// The colour of a surface.
 #[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Radiant")]
+#[serde(try_from = "UnboundedColor")]
 pub(super) struct Reflectance(pub Vec3);
 
-impl TryFrom<Radiant> for Reflectance {
+impl TryFrom<UnboundedColor> for Reflectance {
     type Error = String;
 
-    fn try_from(color: Radiant) -> Result<Self, String> {
+    fn try_from(color: UnboundedColor) -> Result<Self, String> {
         Color(color.0).reflectance().map(Self)
     }
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Triple")]
+#[serde(try_from = "ScalarOrVector")]
 pub(super) struct Scale(pub DVec3);
 
-impl TryFrom<Triple> for Scale {
+impl TryFrom<ScalarOrVector> for Scale {
     type Error = &'static str;
 
-    fn try_from(triple: Triple) -> Result<Self, Self::Error> {
-        let scale = match triple {
-            Triple::One(all) => DVec3::splat(all),
-            Triple::Several(each) if each.len() == 3 => DVec3::from_slice(&each),
+    fn try_from(value: ScalarOrVector) -> Result<Self, Self::Error> {
+        let scale = match value {
+            ScalarOrVector::One(all) => DVec3::splat(all),
+            ScalarOrVector::Several(each) if each.len() == 3 => DVec3::from_slice(&each),
             _ => DVec3::ZERO,
         };
-        let usable = scale.to_array().into_iter().all(|s| is_sane(s) && is_sane(s.recip()));
+        let usable =
+            scale.to_array().into_iter().all(|s| is_within_limit(s) && is_within_limit(s.recip()));
         usable.then_some(Self(scale)).ok_or("a scale is one finite number or three, and not 0")
     }
 }

@@ -261,7 +261,7 @@ fn materials_and_their_extensions_are_mapped() {
 }
 
 #[test]
-fn an_emissive_map_does_not_put_out_the_studio() {
+fn an_emissive_map_keeps_the_default_environment() {
     let glowing = |index: u8| {
         with_material(json!({"emissiveFactor": [1, 1, 1], "emissiveTexture": {"index": index}}))
     };

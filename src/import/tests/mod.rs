@@ -39,7 +39,7 @@ impl Folder {
 
     fn load(&self, name: &str) -> Loaded {
         let loaded = super::load(&[self.path(name)]).unwrap();
-        super::soundness::assert_sound(&loaded.scene);
+        super::soundness::assert_invariants(&loaded.scene);
         loaded
     }
 

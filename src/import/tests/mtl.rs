@@ -15,12 +15,12 @@ fn model(statements: impl AsRef<[u8]>) -> Folder {
 }
 
 /// A triangle whose material is `body`.
-fn painted(body: impl AsRef<[u8]>) -> Folder {
+fn with_material(body: impl AsRef<[u8]>) -> Folder {
     model("mtllib m.mtl\nusemtl paint").with("m.mtl", [b"newmtl paint\n", body.as_ref()].concat())
 }
 
 fn material(body: &str) -> Material {
-    painted(body).with("t.png", png([9; 3])).clean("a.obj").materials.remove(0)
+    with_material(body).with("t.png", png([9; 3])).clean("a.obj").materials.remove(0)
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_material_is_found_however_it_is_named() {
 }
 
 #[test]
-fn a_texture_is_found_however_its_path_went_astray() {
+fn a_texture_is_found_despite_a_wrong_path() {
     for (written, name) in [
         (&b"maps\\t.png"[..], "maps/t.png"),
         (b"D:\\\\export\\\\maps\\\\t.png", "t.png"),
@@ -81,8 +81,8 @@ fn a_texture_is_found_however_its_path_went_astray() {
         ("gru\u{308}n.png".as_bytes(), "gr\u{fc}n.png"),
         (b"-bm 1 -blendu on -mm 0 1 -o 0 0 -texres 8 1.png -clamp off", "1.png"),
     ] {
-        let folder =
-            painted([b"MAP_KD ", written, b"\r\nmap_Ks \n"].concat()).with(name, png([1, 2, 3]));
+        let folder = with_material([b"MAP_KD ", written, b"\r\nmap_Ks \n"].concat())
+            .with(name, png([1, 2, 3]));
         let loaded = folder.load("a.obj");
         assert_eq!(loaded.warnings, [""; 0]);
         assert_eq!(loaded.scene.images[0].as_bytes()[..3], [1, 2, 3]);
@@ -100,7 +100,8 @@ fn textures_keep_their_depth_in_any_format() {
         ("t.bmp", plain.clone().into(), ImageFormat::Bmp),
         ("t.tif", plain.into(), ImageFormat::Tiff),
     ] {
-        let folder = painted(format!("map_Kd {name}")).with(name, encoded(image.clone(), format));
+        let folder =
+            with_material(format!("map_Kd {name}")).with(name, encoded(image.clone(), format));
         assert_eq!(folder.clean("a.obj").images, [image]);
     }
 }
@@ -115,7 +116,7 @@ fn what_cannot_be_used_gets_one_warning_and_the_rest_is_kept() {
         ("Ks 1 1\nNs nan\nd", ["line 3", "3 statements"]),
         ("newmtl paint\nKd 0 1 0", ["\"paint\"", "twice"]),
     ] {
-        let folder = painted(format!("Kd 0.8 0.1 0.1\n{body}"))
+        let folder = with_material(format!("Kd 0.8 0.1 0.1\n{body}"))
             .with("broken.png", &png([0; 3])[..40])
             .with("huge.bmp", "P6 60000 60000 255\n");
         let scene = folder.warned("a.obj", &words);
@@ -124,7 +125,7 @@ fn what_cannot_be_used_gets_one_warning_and_the_rest_is_kept() {
     }
     model("mtllib absent.mtl\nusemtl paint").warned("a.obj", &["absent.mtl"]);
     model("mtllib m.mtl\nusemtl copper").with("m.mtl", PAINT).warned("a.obj", &["copper"]);
-    assert_eq!(painted("d 0").warned("a.obj", &["invisible"]).materials[0].alpha, 1.0);
+    assert_eq!(with_material("d 0").warned("a.obj", &["invisible"]).materials[0].alpha, 1.0);
 }
 
 #[test]
@@ -190,9 +191,9 @@ fn map_options_apply_on_either_side_of_the_name() {
 }
 
 #[test]
-fn an_image_tells_what_kind_of_map_it_is() {
+fn the_kind_of_map_is_inferred_from_its_image() {
     let textures = |line: &str, image: Vec<u8>| {
-        painted(format!("{line} t.png"))
+        with_material(format!("{line} t.png"))
             .with("t.png", image)
             .clean("a.obj")
             .materials

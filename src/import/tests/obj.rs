@@ -1,4 +1,4 @@
-//! OBJ geometry as people really save it.
+//! OBJ geometry, including the dialects of real exporters.
 
 use std::fmt::Write;
 

@@ -105,7 +105,7 @@ fn colours_are_srgb_on_any_scale() {
 }
 
 #[test]
-fn face_colours_do_not_bleed_and_beat_a_filler_on_the_vertices() {
+fn face_colours_do_not_bleed_and_override_constant_vertex_colours() {
     let faces = ["3 0 1 2 255 0 0", "3 0 2 3 0 0 255"];
     let mesh = file("a.ply", text(&rgb("uchar"), ["192 192 192"; 4], &rgb("uchar"), &faces))
         .clean("a.ply")

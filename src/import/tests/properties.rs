@@ -1,4 +1,4 @@
-//! Promises that hold for any mesh and any damage, tried on seeded random ones.
+//! Property tests on seeded random meshes and randomly corrupted files.
 
 use std::io::Read;
 use std::path::Path;
@@ -155,7 +155,7 @@ proptest! {
     }
 }
 
-/// Words that sit at the edge of what a reader expects.
+/// Edge-case tokens for the parsers.
 const EDGES: [&str; 14] = [
     "",
     "0",

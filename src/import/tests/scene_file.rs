@@ -61,7 +61,7 @@ fn materials_are_replaced_or_patched() {
 }
 
 #[test]
-fn dressing_spares_the_lamps() {
+fn material_overrides_skip_emitters() {
     let mut scene = beside_a_model("").clean("parts/a.obj");
     override_materials(&mut scene, preset("metal").as_ref(), Some(Vec3::Z));
     assert_eq!((scene.materials[0].metallic, scene.materials[0].base_color), (1.0, Vec3::Z));

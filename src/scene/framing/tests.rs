@@ -19,7 +19,7 @@ fn square(centre: DVec3, half_side: f64, material: u32) -> Mesh {
     }
 }
 
-/// The cube from -1 to 1 without the wall at `opening`, and perhaps a lamp.
+/// The cube from -1 to 1 without the wall at `opening`, with an optional area light.
 fn cube(opening: DVec3, lamp: Option<DVec3>) -> Scene {
     let walls = WALLS.into_iter().filter(|&wall| wall != opening).map(|wall| square(wall, 1.0, 0));
     Scene {

@@ -1,20 +1,19 @@
-//! A coarse grid of where the surfaces are. Rays through it tell what a place is like, long
-//! before there is a tree to trace.
+//! A coarse occupancy grid of the scene, for tracing probe rays before the BVH is built.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use glam::{DVec3, UVec3};
 use rayon::prelude::*;
 
-use super::Upright;
+use super::UpFrame;
 use crate::scene::{Mesh, Scene};
 
 const CELLS_ALONG_LONGEST_SIDE: f64 = 96.0;
-/// More triangles than this in one cell do not make it more worth seeing.
-const MOST_COUNTED: u32 = 128;
+/// A cell's triangle count saturates here, so denser cells do not raise a view's score further.
+const MAX_TRIANGLE_COUNT: u32 = 128;
 
-/// Points are in cells, counted from the grid's lowest corner.
-pub(super) struct Voxels {
+/// Coordinates are in cell units, from the grid's lowest corner.
+pub(super) struct VoxelGrid {
     pub size: UVec3,
     low: DVec3,
     cell_size: f64,
@@ -27,25 +26,25 @@ pub(super) struct Hit {
     pub triangles: u32,
 }
 
-impl Voxels {
-    pub fn new(scene: &Scene, upright: &Upright) -> Option<Self> {
-        let [low, high] = upright.bounds(&Vec::from_iter(&scene.meshes));
+impl VoxelGrid {
+    pub fn new(scene: &Scene, up_frame: &UpFrame) -> Option<Self> {
+        let [low, high] = up_frame.bounds(&Vec::from_iter(&scene.meshes));
         let cell_size =
             Some((high - low).max_element() / CELLS_ALONG_LONGEST_SIDE).filter(|&s| s > 0.0)?;
         let size = ((high - low) / cell_size).as_uvec3() + 1;
         let counts = (0..size.element_product()).map(|_| AtomicU32::new(0)).collect();
-        let voxels = Self { size, low, cell_size, counts };
+        let grid = Self { size, low, cell_size, counts };
         scene.meshes.par_iter().flat_map(Mesh::all_corners).for_each(|corners| {
-            voxels.add(corners.map(|corner| voxels.to_cells(upright.point(corner))));
+            grid.add(corners.map(|corner| grid.to_cells(up_frame.point(corner))));
         });
-        Some(voxels)
+        Some(grid)
     }
 
     pub fn to_cells(&self, point: DVec3) -> DVec3 {
         (point - self.low) / self.cell_size
     }
 
-    pub fn to_upright(&self, point: DVec3) -> DVec3 {
+    pub fn to_up_frame(&self, point: DVec3) -> DVec3 {
         self.low + point * self.cell_size
     }
 
@@ -62,14 +61,14 @@ impl Voxels {
         corners.rotate_left(apex);
         let [a, b, c] = corners;
         let middle = self.count((a + b + c) / 3.0);
-        if middle.load(Relaxed) < 2 * MOST_COUNTED {
+        if middle.load(Relaxed) < 2 * MAX_TRIANGLE_COUNT {
             middle.fetch_add(2, Relaxed);
         }
         let steps = |length: f64| (length / SPACING) as u32 + 1;
         let rows = steps(a.distance(b).max(a.distance(c)));
         for row in 0..=rows {
-            let share = f64::from(row) / f64::from(rows);
-            let (from, to) = (a.lerp(b, share), a.lerp(c, share));
+            let t = f64::from(row) / f64::from(rows);
+            let (from, to) = (a.lerp(b, t), a.lerp(c, t));
             let columns = steps(from.distance(to));
             let step = (to - from) / f64::from(columns);
             for column in 0..=columns {
@@ -81,9 +80,10 @@ impl Voxels {
         }
     }
 
-    /// What is in the cell at `point`. Capping makes it independent of the threads' timing.
+    /// The triangle count of the cell at `point`, which is at least 1 if any triangle touches it.
+    /// The cap makes it independent of the threads' timing.
     pub fn triangles_at(&self, point: DVec3) -> u32 {
-        self.count(point).load(Relaxed).div_ceil(2).min(MOST_COUNTED)
+        self.count(point).load(Relaxed).div_ceil(2).min(MAX_TRIANGLE_COUNT)
     }
 
     /// The first cell along a ray that is not empty. It steps through faces only, so it cannot

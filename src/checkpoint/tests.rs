@@ -1,0 +1,139 @@
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::job::{Destination, Plan, Setup};
+use crate::spec::RenderSpec;
+
+/// Holds a triangle, the images of a turntable of three, and a checkpoint of it.
+struct Folder(TempDir);
+
+impl Folder {
+    /// Frame 0 is finished. Frame 1 has two samples in the first of its two tiles.
+    fn new() -> (Self, Checkpoint) {
+        let folder = Self(tempfile::tempdir().unwrap());
+        fs::write(folder.path("a.obj"), "v 0 0 0\nv 2 0 0\nv 0 2 0\nf 1 2 3\n").unwrap();
+        (0..3).for_each(|frame| fs::write(folder.path(&format!("{frame}.png")), "").unwrap());
+        let (settings, mut checkpoint) = (folder.setup("").settings, folder.resume("").unwrap());
+        let (mut sums, mut done) = (FrameSums::new(grid(), &settings), vec![Ranges::default(); 2]);
+        sums.add(0, Vec::from_iter(100..112).into());
+        done[0].insert(1..3);
+        checkpoint.partial.insert(1, Partial { done, sums });
+        checkpoint.finished.insert(0, Finished { spp: 3, hash: "ab".into() });
+        checkpoint.save(&folder.path("saved")).unwrap();
+        (folder, checkpoint)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn setup(&self, words: &str) -> Setup {
+        let output = self.path("#.png");
+        let spec =
+            format!("size=3x2 spp=3 turntable=3 eye=0,0,9 output={} {words}", output.display());
+        let plan = Plan::new(vec![self.path("a.obj")], RenderSpec::of(&spec), Destination::Files);
+        plan.unwrap().load(&[]).unwrap()
+    }
+
+    fn resume(&self, words: &str) -> Result<Checkpoint> {
+        Checkpoint::resume(&self.path("saved"), &self.setup(words), 2).map(|it| it.checkpoint)
+    }
+}
+
+fn grid() -> Grid {
+    Grid { area: ImageSettings { size: [3, 2], ..Default::default() }.area(), side: 2 }
+}
+
+#[test]
+fn saved_checkpoint_comes_back_whole() {
+    let (folder, checkpoint) = Folder::new();
+    assert_eq!(checkpoint.sample_count(&grid()), 6 * 3 + 4 * 2);
+    assert_eq!(folder.resume(""), Ok(checkpoint));
+}
+
+#[test]
+fn no_changed_or_missing_byte_passes() {
+    let (folder, _) = Folder::new();
+    let (path, Setup { settings, .. }) = (folder.path("saved"), folder.setup(""));
+    let (good, fingerprint) = (fs::read(&path).unwrap(), folder.resume("").unwrap().fingerprint);
+    for index in 0..good.len() {
+        let mut changed = good.clone();
+        changed[index] ^= 1;
+        for bytes in [&changed, &good[..index]] {
+            fs::write(&path, bytes).unwrap();
+            assert!(Checkpoint::load(&path, &fingerprint, &settings).is_err(), "byte {index}");
+        }
+    }
+    assert!(Checkpoint::load(folder.0.path(), &fingerprint, &settings).is_err());
+}
+
+#[test]
+fn whatever_changes_the_samples_is_refused_by_name() {
+    let (folder, _) = Folder::new();
+    for (words, named) in [
+        ("size=6x2", "--size 3x2"),
+        ("crop=1,0,2,2", "--crop 0,0,3,2"),
+        ("seed=1", "--seed 0"),
+        ("max-bounces=1", "--max-bounces 16"),
+        ("filter=box", "--filter gaussian"),
+        ("strategy=lights", "--strategy both"),
+        ("clamp=2", "--clamp none"),
+        ("background=transparent", "another choice of layers"),
+        ("aperture=1", "another camera"),
+        ("frames=1..", "range of frames"),
+        ("floor=true", "another lighting"),
+        ("spp=2", "up to 3 samples a pixel, more than --spp 2"),
+    ] {
+        let message = folder.resume(words).unwrap_err().to_string();
+        assert!(message.contains(named), "{words}: {message}");
+    }
+    fs::write(folder.path("a.obj"), "v 0 0 0\nv 3 0 0\nv 0 2 0\nf 1 2 3\n").unwrap();
+    assert!(folder.resume("seed=1").unwrap_err().to_string().contains("another scene"));
+}
+
+#[test]
+fn finished_frame_is_rendered_again_unless_its_files_are_what_this_render_would_write() {
+    let (folder, mut checkpoint) = Folder::new();
+    let finished = |words| Vec::from_iter(folder.resume(words).unwrap().finished.into_keys());
+    assert_eq!(
+        ["", "spp=4", "exposure=1", "png-depth=16"].map(finished),
+        [vec![0], vec![], vec![], vec![]]
+    );
+    checkpoint.finished.insert(1, checkpoint.finished[&0].clone());
+    checkpoint.save(&folder.path("saved")).unwrap();
+    assert_eq!(finished(""), [0]);
+    fs::remove_file(folder.path("0.png")).unwrap();
+    assert_eq!(finished(""), [0; 0]);
+}
+
+#[test]
+fn only_a_checkpoint_of_another_build_is_warned_of() {
+    let (folder, checkpoint) = Folder::new();
+    let warning =
+        || Checkpoint::resume(&folder.path("saved"), &folder.setup(""), 2).unwrap().warning;
+    assert_eq!(warning(), None);
+    Checkpoint { build: "0.0.9".into(), ..checkpoint }.save(&folder.path("saved")).unwrap();
+    assert!(warning().unwrap().contains("from raytrace 0.0.9"));
+}
+
+#[test]
+fn sums_follow_the_film_scale() {
+    let (_, mut checkpoint) = Folder::new();
+    for (exponent, expected) in [(3, 800), (1, 200), (1, 200)] {
+        checkpoint.rescale(exponent);
+        assert_eq!(checkpoint.partial[&1].sums.tile(0)[0], expected);
+    }
+}
+
+#[test]
+fn film_settings_are_worded_as_in_format_1() {
+    let film = RenderSpec::of("exposure=-0.5 background=1,0,0 png-depth=16").film_settings();
+    assert_eq!(
+        fingerprint::film_text(&film),
+        "Development { exposure_stops: -0.5, tone_map: Agx, background: Solid([1.0, 0.0, 0.0]), \
+         png_depth: Sixteen, exr_precision: Float, denoise: false }"
+    );
+}

@@ -1,0 +1,203 @@
+//! A prototype: geometry in input order and in its own coordinates, as one run of bytes.
+
+use bytemuck::{Pod, Zeroable};
+use glam::{Vec2, Vec3};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::materials::Materials;
+use super::memory::{SharedBytes, SharedBytesMut};
+use super::sections::{PARALLEL_RECORDS, Section, SectionWriter};
+use super::segment::content_hash;
+use super::space::Space;
+use crate::bvh::{Triangles, has_area};
+use crate::error::{Error, Result};
+use crate::kernel::pack_normal;
+use crate::layout::{self, TRIANGLE_HAS_ALPHA};
+use crate::scene::{Mesh, Scene};
+
+/// A run of triangles, with all that a tree must know of their material.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct MeshRecord {
+    pub first_triangle: u32,
+    triangle_count: u32,
+    first_vertex: u32,
+    pub object: u32,
+    /// The material's index, with `TRIANGLE_HAS_ALPHA`.
+    pub material: u32,
+    emits: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Header {
+    meshes: Section<MeshRecord>,
+    triangles: Section<[u32; 3]>,
+    positions: Section<Vec3>,
+    normals: Section<u32>,
+    uvs: Section<Vec2>,
+    colors: Section<[u32; 2]>,
+    /// From its own coordinates to render units.
+    scale: f32,
+}
+
+pub(super) struct Prototype {
+    header: Header,
+    bytes: SharedBytes,
+}
+
+/// A prototype's arrays. Each attribute is empty, or has an entry for every vertex.
+pub(super) struct Geometry<'a> {
+    pub meshes: &'a [MeshRecord],
+    pub triangles: &'a [[u32; 3]],
+    positions: &'a [Vec3],
+    /// Packed. Zero where a vertex has no usable normal.
+    pub normals: &'a [u32],
+    pub uvs: &'a [Vec2],
+    /// Red and green, then blue and alpha, in 16 bits each.
+    pub colors: &'a [[u32; 2]],
+    scale: f32,
+}
+
+impl Prototype {
+    /// Of all the scene's meshes.
+    pub fn new(scene: &Scene, space: &Space, materials: &Materials) -> Result<Self> {
+        let meshes = Vec::from_iter(scene.meshes.iter().filter(|mesh| !mesh.triangles.is_empty()));
+        let (mut records, mut triangles, mut vertices) = (Vec::new(), 0, 0);
+        for mesh in &meshes {
+            let alpha = if materials.has_alpha(scene, mesh) { TRIANGLE_HAS_ALPHA } else { 0 };
+            records.push(MeshRecord {
+                first_triangle: triangles as u32,
+                triangle_count: mesh.triangles.len() as u32,
+                first_vertex: vertices as u32,
+                object: mesh.object,
+                material: mesh.material | alpha,
+                emits: (materials.records[mesh.material as usize].emission != [0.0; 3]).into(),
+            });
+            triangles += mesh.triangles.len();
+            vertices += mesh.positions.len();
+        }
+        if vertices > u32::MAX as usize {
+            let fault = format!("{vertices} vertices are more than the limit of {}", u32::MAX);
+            return Err(Error::Input(fault));
+        }
+        let vertices_if = |is_needed: bool| if is_needed { vertices } else { 0 };
+        let mut writer = SectionWriter::new();
+        let header = Header {
+            meshes: writer.copy(&records),
+            triangles: writer.reserve(triangles),
+            positions: writer.reserve(vertices),
+            normals: writer.reserve(vertices_if(meshes.iter().any(|m| !m.normals.is_empty()))),
+            uvs: writer.reserve(vertices_if(materials.features & layout::FEATURE_TEXTURES != 0)),
+            colors: writer.reserve(vertices_if(meshes.iter().any(|m| !m.colors.is_empty()))),
+            scale: space.unit_length.recip() as f32,
+        };
+        let mut bytes = writer.allocate_with(&header, SharedBytesMut::private)?;
+        write_meshes(&meshes, &records, &header, &mut bytes);
+        Ok(Self { header, bytes: bytes.finish()? })
+    }
+
+    pub fn hash(&self) -> u128 {
+        content_hash(&self.bytes)
+    }
+
+    pub fn geometry(&self) -> Geometry<'_> {
+        let Header { meshes, triangles, positions, normals, uvs, colors, scale } = self.header;
+        Geometry {
+            meshes: self.array(meshes),
+            triangles: self.array(triangles),
+            positions: self.array(positions),
+            normals: self.array(normals),
+            uvs: self.array(uvs),
+            colors: self.array(colors),
+            scale,
+        }
+    }
+
+    fn array<T: Pod>(&self, section: Section<T>) -> &[T] {
+        section.get(&self.bytes).expect("the bytes were laid out with this header")
+    }
+}
+
+fn write_meshes(meshes: &[&Mesh], records: &[MeshRecord], header: &Header, bytes: &mut [u8]) {
+    let vertex_counts = || meshes.iter().map(|mesh| mesh.positions.len());
+    let triangle_counts = meshes.iter().map(|mesh| mesh.triangles.len());
+    fill_runs(header.triangles.get_mut(bytes), triangle_counts, |mesh, triangle| {
+        meshes[mesh].triangles[triangle].map(|vertex| records[mesh].first_vertex + vertex)
+    });
+    fill_runs(header.positions.get_mut(bytes), vertex_counts(), |mesh, vertex| {
+        meshes[mesh].positions[vertex]
+    });
+    fill_runs(header.normals.get_mut(bytes), vertex_counts(), |mesh, vertex| {
+        meshes[mesh].normals.get(vertex).and_then(|n| n.try_normalize()).map_or(0, pack_normal)
+    });
+    fill_runs(header.uvs.get_mut(bytes), vertex_counts(), |mesh, vertex| {
+        meshes[mesh].uvs.get(vertex).copied().unwrap_or_default()
+    });
+    fill_runs(header.colors.get_mut(bytes), vertex_counts(), |mesh, vertex| {
+        let color = meshes[mesh].colors.get(vertex).unwrap_or(&[1.0; 4]);
+        let [red, green, blue, alpha] = color.map(|v| u32::from((v * 65535.0 + 0.5) as u16));
+        [red | green << 16, blue | alpha << 16]
+    });
+}
+
+/// Cuts `array`, unless it is empty, into runs of `lengths`. `value` gets the number of a run and
+/// an index into it.
+fn fill_runs<T: Send>(
+    mut array: &mut [T],
+    lengths: impl Iterator<Item = usize>,
+    value: impl Fn(usize, usize) -> T + Sync,
+) {
+    let runs = Vec::from_iter(lengths.map_while(|length| array.split_off_mut(..length)));
+    runs.into_par_iter().enumerate().for_each(|(run, items)| {
+        let items = items.par_iter_mut().with_min_len(PARALLEL_RECORDS).enumerate();
+        items.for_each(|(index, item)| *item = value(run, index));
+    });
+}
+
+impl Geometry<'_> {
+    pub fn mesh_of(&self, triangle: u32) -> &MeshRecord {
+        &self.meshes[self.meshes.partition_point(|mesh| mesh.first_triangle <= triangle) - 1]
+    }
+
+    pub fn features(&self) -> u32 {
+        let has_alpha = self.meshes.iter().any(|mesh| mesh.material & TRIANGLE_HAS_ALPHA != 0);
+        (u32::from(!self.normals.is_empty()) * layout::FEATURE_NORMALS)
+            | (u32::from(!self.colors.is_empty()) * layout::FEATURE_COLORS)
+            | (u32::from(has_alpha) * layout::FEATURE_ALPHA)
+    }
+
+    /// The emissive triangles that a ray can hit, in rising order. One that lies behind an earlier
+    /// opaque copy is left out, or its light would count twice.
+    pub fn emitters(&self) -> Vec<u32> {
+        let shape = |id: u32| -> [u32; 9] { bytemuck::cast(self.corners(id)) };
+        let meshes = self.meshes.iter().filter(|mesh| mesh.emits != 0);
+        let ids = meshes.flat_map(|m| m.first_triangle..m.first_triangle + m.triangle_count);
+        let mut emitters = Vec::from_iter(ids.filter(|&id| has_area(self.corners(id))));
+        let Some(&last) = emitters.last() else { return emitters };
+
+        let mut first_opaque = FxHashMap::from_iter(emitters.iter().map(|&id| (shape(id), last)));
+        let earlier = (0..last).into_par_iter().with_min_len(PARALLEL_RECORDS);
+        let covers = |&id: &u32| first_opaque.contains_key(&shape(id)) && self.is_opaque(id);
+        for id in earlier.filter(covers).collect::<Vec<_>>() {
+            first_opaque.entry(shape(id)).and_modify(|first| *first = id.min(*first));
+        }
+        emitters.retain(|&id| id <= first_opaque[&shape(id)]);
+        emitters
+    }
+}
+
+impl Triangles for Geometry<'_> {
+    fn count(&self) -> u32 {
+        self.triangles.len() as u32
+    }
+
+    fn corners(&self, id: u32) -> [Vec3; 3] {
+        self.triangles[id as usize].map(|vertex| self.positions[vertex as usize] * self.scale)
+    }
+
+    fn is_opaque(&self, id: u32) -> bool {
+        self.mesh_of(id).material & TRIANGLE_HAS_ALPHA == 0
+    }
+}

@@ -1,0 +1,70 @@
+//! The parts of a compiled scene, each known by a hash so that it is moved and stored only once.
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+
+use super::check;
+use super::memory::{SharedBytes, SharedBytesMut};
+use super::sections::{KINDS, SegmentKind, header_of};
+use crate::error::Result;
+
+/// Segments with one id give the same pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct SegmentId {
+    pub kind: SegmentKind,
+    /// Of its content. For a tree, of the prototype that it was built from: no pixel depends on
+    /// which tree that is.
+    pub hash: u128,
+}
+
+/// What a rank must know of a segment to fetch it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SegmentRef {
+    pub id: SegmentId,
+    pub bytes: u64,
+}
+
+/// Names a scene by its segments.
+pub(crate) type Manifest = [SegmentRef; KINDS.len()];
+
+pub(super) fn content_hash(bytes: &[u8]) -> u128 {
+    const CHUNK: usize = 1 << 20;
+    let hashes: Vec<u128> = bytes.par_chunks(CHUNK).map(xxh3_128).collect();
+    xxh3_128_with_seed(bytemuck::cast_slice(&hashes), bytes.len() as u64)
+}
+
+/// Bytes whose indices into themselves have been checked.
+pub(crate) struct Segment {
+    id: SegmentId,
+    bytes: SharedBytes,
+}
+
+impl Segment {
+    pub fn new(id: SegmentId, bytes: SharedBytes) -> Result<Self> {
+        check::segment(id.kind, &bytes)?;
+        Ok(Self { id, bytes })
+    }
+
+    pub(super) fn named_by_content(kind: SegmentKind, bytes: SharedBytesMut) -> Result<Self> {
+        Self::new(SegmentId { kind, hash: content_hash(&bytes) }, bytes.finish()?)
+    }
+
+    pub fn id(&self) -> SegmentId {
+        self.id
+    }
+
+    pub fn reference(&self) -> SegmentRef {
+        SegmentRef { id: self.id, bytes: self.bytes.len() as u64 }
+    }
+
+    pub fn bytes(&self) -> &SharedBytes {
+        &self.bytes
+    }
+
+    /// `H` is the header of its kind.
+    pub(super) fn header<H: Pod>(&self) -> &H {
+        header_of(&self.bytes).expect("the segment was checked")
+    }
+}

@@ -1,0 +1,129 @@
+use glam::{DVec3, Vec3};
+
+use super::*;
+use crate::scene::{AlphaMode, Environment, Light, Material, Mesh, Sky, Slot, Texture};
+
+fn triangle(material: u32, shift: f32) -> Mesh {
+    let positions = Vec3::AXES.map(|corner| corner * (1.0 - shift)).into();
+    Mesh { positions, triangles: vec![[0, 1, 2]], material, ..Default::default() }
+}
+
+/// A textured triangle and an emissive one, under an environment map.
+fn scene() -> Scene {
+    let textures = [(Slot::BaseColor, Texture::new(0))].into();
+    Scene {
+        meshes: vec![triangle(0, 0.0), triangle(1, 0.5)],
+        materials: vec![
+            Material { textures, ..Default::default() },
+            Material { emission: Vec3::ONE, ..Default::default() },
+        ],
+        images: vec![image::RgbImage::new(4, 4).into()],
+        environment: Some(Environment::new(Sky::Map(image::Rgb32FImage::new(4, 2)))),
+        ..Default::default()
+    }
+}
+
+fn compile(change: impl FnOnce(&mut Scene)) -> CompiledScene {
+    let mut scene = scene();
+    change(&mut scene);
+    CompiledScene::new(scene).unwrap()
+}
+
+#[test]
+fn change_renames_only_the_segments_that_it_touches() {
+    use SegmentKind::{EnvironmentMap, Materials, Textures, Top, Tree};
+    let before = compile(|_| ()).manifest();
+    let renamed = |change: &dyn Fn(&mut Scene)| {
+        let pairs = compile(change).manifest().into_iter().zip(before);
+        Vec::from_iter(pairs.filter(|(a, b)| a.id != b.id).map(|(a, _)| a.id.kind))
+    };
+    let lamp = Light::Point { position: DVec3::ONE, intensity: Vec3::ONE };
+    let sky = Sky::Map(image::Rgb32FImage::new(8, 4));
+    assert_eq!(renamed(&|_| ()), []);
+    assert_eq!(renamed(&|scene| scene.meshes[0].positions[0].y = 0.1), [Tree]);
+    assert_eq!(renamed(&|scene| scene.meshes[0].object = 7), [Tree]);
+    assert_eq!(renamed(&|scene| scene.images[0].invert()), [Textures]);
+    assert_eq!(renamed(&|scene| scene.materials[0].base_color = Vec3::X), [Materials]);
+    assert_eq!(
+        renamed(&|scene| scene.environment = Some(Environment::new(sky.clone()))),
+        [EnvironmentMap]
+    );
+    assert_eq!(renamed(&|scene| scene.lights.push(lamp)), [Top]);
+}
+
+#[test]
+fn tree_is_named_by_its_prototype_and_not_by_its_own_bytes() {
+    let (scene, compiled) = (scene(), compile(|_| ()));
+    let space = Space::of(&scene);
+    let prototype = Prototype::new(&scene, &space, &Materials::new(&scene, &space)).unwrap();
+    let tree = &compiled.segments()[0];
+    assert_eq!(tree.id().hash, prototype.hash());
+    assert_ne!(tree.id().hash, segment::content_hash(tree.bytes()));
+}
+
+#[test]
+fn emitter_behind_an_earlier_opaque_copy_or_without_area_is_no_light() {
+    let emitters = |meshes: Vec<Mesh>| {
+        let mut scene = Scene { meshes, ..scene() };
+        let gauze = Material { alpha: 0.5, alpha_mode: AlphaMode::Blend, ..Default::default() };
+        scene.materials.push(gauze);
+        let space = Space::of(&scene);
+        let prototype = Prototype::new(&scene, &space, &Materials::new(&scene, &space)).unwrap();
+        prototype.geometry().emitters()
+    };
+    let copies = |materials: &[u32]| materials.iter().map(|&m| triangle(m, 0.0)).collect();
+    assert_eq!(emitters(copies(&[1, 1, 1])), [0]);
+    assert_eq!(emitters(copies(&[1, 0])), [0]);
+    assert_eq!(emitters(copies(&[0, 1])), [0; 0]);
+    assert_eq!(emitters(copies(&[2, 1, 1])), [1]);
+    assert_eq!(emitters(vec![triangle(1, 1.0), triangle(1, 0.0), triangle(1, 0.5)]), [1, 2]);
+}
+
+#[test]
+fn stray_indices_and_missing_bytes_are_refused() {
+    let scene = compile(|_| ());
+    let [tree, _, materials, map, top] = scene.segments();
+    let refuses = |segment: &Segment, damage: &dyn Fn(&mut [u8])| {
+        let mut bytes = SharedBytesMut::private(segment.bytes().len()).unwrap();
+        bytes.copy_from_slice(segment.bytes());
+        damage(&mut bytes);
+        Segment::new(segment.id(), bytes.finish().unwrap()).is_err()
+    };
+    let TreeHeader { nodes, triangles, emitter_triangles, .. } = *tree.header();
+    let MaterialsHeader { materials: records, textures, .. } = *materials.header();
+    let (map_record, light_nodes) =
+        (map.header::<EnvironmentMapHeader>().map, top.header::<TopHeader>().light_nodes);
+    assert!(refuses(tree, &|bytes| nodes.get_mut(bytes)[0].child_masks |= 0x80));
+    assert!(refuses(tree, &|bytes| nodes.get_mut(bytes)[0].first_triangle = 1));
+    assert!(refuses(tree, &|bytes| triangles.get_mut(bytes)[0].material = 2));
+    assert!(refuses(tree, &|bytes| triangles.get_mut(bytes)[0].emitter = 1));
+    assert!(refuses(tree, &|bytes| emitter_triangles.get_mut(bytes)[0] = 2));
+    assert!(refuses(materials, &|bytes| records.get_mut(bytes)[0].textures[3] = 1));
+    assert!(refuses(materials, &|bytes| textures.get_mut(bytes)[0].offset = 1));
+    assert!(refuses(map, &|bytes| map_record.get_mut(bytes)[0].width = 5));
+    assert!(refuses(top, &|bytes| light_nodes.get_mut(bytes)[0].child += 1));
+    for segment in scene.segments() {
+        assert!(!refuses(segment, &|_| ()));
+        for length in [8, 256] {
+            let short = SharedBytes::copy_of(&segment.bytes()[..length]).unwrap();
+            assert!(Segment::new(segment.id(), short).is_err());
+        }
+    }
+}
+
+#[test]
+fn segments_that_do_not_belong_together_are_refused() {
+    let whole = compile(|_| ());
+    let bare = compile(|scene| {
+        let (meshes, materials) = (vec![triangle(0, 0.0)], vec![Material::default()]);
+        *scene = Scene { meshes, materials, ..Default::default() };
+    });
+    for index in 0..KINDS.len() {
+        let mut segments = whole.segments().clone();
+        segments[index] = bare.segments()[index].clone();
+        assert!(CompiledScene::from_segments(segments).is_err(), "{:?}", KINDS[index]);
+    }
+    let mut swapped = whole.segments().clone();
+    swapped.swap(1, 2);
+    assert!(CompiledScene::from_segments(swapped).is_err());
+}

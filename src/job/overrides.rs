@@ -1,0 +1,79 @@
+//! Changes a loaded scene's materials and lights as the spec asks.
+
+use glam::{DVec3, Vec3};
+use serde_json::json;
+
+use crate::error::Result;
+use crate::import::{self, Loaded};
+use crate::scene::material_presets::{MaterialPreset, override_materials};
+use crate::scene::studio::studio;
+use crate::scene::{Environment, Light, SUN_DIAMETER_DEGREES, Scene, Sky};
+use crate::spec::{self, RenderSpec};
+
+/// A white surface that faces such a sun is about as bright as a display's white.
+const SUN_IRRADIANCE: f32 = 3.0;
+
+/// Applies all but the floor, which is added once the camera has been found.
+pub(super) fn apply(spec: &RenderSpec, loaded: &mut Loaded, up: DVec3) -> Result<()> {
+    let Loaded { scene, warnings, files } = loaded;
+    override_materials(scene, spec.material.map(MaterialPreset::material).as_ref(), spec.color);
+    scene.environment = environment(spec, scene)?;
+    if let Some(spec::Environment::File(path)) = &spec.env {
+        files.push(path.clone());
+    }
+    if let Some(environment) = &mut scene.environment {
+        environment.up = up.normalize().as_vec3();
+        environment.strength = spec.env_strength.map_or(environment.strength, |s| s as f32);
+        environment.rotation_degrees =
+            spec.env_rotation.map_or(environment.rotation_degrees, |degrees| degrees as f32);
+    } else if spec.env_strength.or(spec.env_rotation).is_some() {
+        warnings.push("there is no environment to turn or strengthen; add --env".into());
+    }
+    if spec.sun.is_none() && (spec.sun_strength.is_some() || spec.sun_diameter.is_some()) {
+        warnings.push("there is no sun to change; add --sun X,Y,Z".into());
+    }
+    scene.lights.extend(spec.sun.map(|toward| Light::Sun {
+        direction: -toward.normalize().as_vec3(),
+        irradiance: spec.sun_strength.unwrap_or(Vec3::splat(SUN_IRRADIANCE)),
+        diameter_degrees: spec.sun_diameter.map_or(SUN_DIAMETER_DEGREES, |d| d as f32),
+    }));
+    Ok(())
+}
+
+fn environment(spec: &RenderSpec, scene: &mut Scene) -> Result<Option<Environment>> {
+    let sky = match &spec.env {
+        None if scene.environment.is_some() || scene.has_lights() => {
+            return Ok(scene.environment.take());
+        }
+        Some(spec::Environment::None) => return Ok(None),
+        None | Some(spec::Environment::Studio) => studio(),
+        Some(spec::Environment::Color(radiance)) => Sky::Constant((*radiance).into()),
+        Some(spec::Environment::File(path)) => import::environment(path)?,
+    };
+    Ok(Some(Environment::new(sky)))
+}
+
+/// The overrides as text, without the names of files. Checkpoints hold a hash of it, so it names
+/// only the keys that are given, and its wording must not change.
+pub(super) fn describe(spec: &RenderSpec, up: DVec3) -> String {
+    let env = spec.env.as_ref().map(|env| match env {
+        spec::Environment::None => json!("none"),
+        spec::Environment::Studio => json!("studio"),
+        spec::Environment::Color(color) => json!(color),
+        spec::Environment::File(_) => json!("file"),
+    });
+    let keys = [
+        ("up", json!(up)),
+        ("env", json!(env)),
+        ("env-rotation", json!(spec.env_rotation)),
+        ("env-strength", json!(spec.env_strength)),
+        ("sun", json!(spec.sun)),
+        ("sun-strength", json!(spec.sun_strength)),
+        ("sun-diameter", json!(spec.sun_diameter)),
+        ("floor", json!(spec.floor.filter(|&floor| floor))),
+        ("color", json!(spec.color)),
+        ("material", json!(spec.material.map(MaterialPreset::name))),
+    ];
+    let given = keys.iter().filter(|(_, value)| !value.is_null());
+    given.map(|(name, value)| format!("{name}={value} ")).collect()
+}

@@ -1,0 +1,94 @@
+//! The kernels: their source for the GPU, and calls into their build for the CPU.
+
+use std::marker::PhantomData;
+
+use glam::Vec3;
+
+use crate::layout::{self, CpuEntryPoints, KernelTask, RayCounts, Sampling};
+
+/// All of `kernels/` that the GPU needs, as one text.
+pub(crate) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.cu"));
+
+/// Tells builds apart that may give different bits.
+pub(crate) fn build_name() -> String {
+    format!(
+        "{}+{:08x}",
+        env!("CARGO_PKG_VERSION"),
+        xxhash_rust::xxh3::xxh3_64(SOURCE.as_bytes()) as u32
+    )
+}
+
+/// A scene that the CPU's kernels may read.
+#[derive(Clone, Copy)]
+pub(crate) struct HostScene<'a> {
+    scene: &'a layout::Scene,
+    arrays: PhantomData<&'a [u8]>,
+}
+
+impl<'a> HostScene<'a> {
+    /// # Safety
+    /// `scene` must point to the arrays of a checked scene, which stay in host memory for `'a`.
+    pub unsafe fn new(scene: &'a layout::Scene) -> Self {
+        Self { scene, arrays: PhantomData }
+    }
+}
+
+impl std::ops::Add for RayCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let non_finite = self.non_finite.saturating_add(other.non_finite);
+        Self { rays: self.rays + other.rays, non_finite, ..self }
+    }
+}
+
+unsafe extern "C" {
+    safe static raytrace_kernels_portable: CpuEntryPoints;
+    #[cfg(target_arch = "x86_64")]
+    safe static raytrace_kernels_avx2: CpuEntryPoints;
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+}
+
+/// The fastest build that this processor can run. All give the same bits.
+fn entry_points() -> &'static CpuEntryPoints {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        return &raytrace_kernels_avx2;
+    }
+    &raytrace_kernels_portable
+}
+
+/// Adds the samples that `task` asks of its pixel `index` to that pixel's `sums`.
+pub(crate) fn render_pixel(
+    HostScene { scene, .. }: HostScene,
+    sampling: &Sampling,
+    task: &KernelTask,
+    index: u32,
+    sums: &mut [u64],
+) -> RayCounts {
+    assert_eq!(sums.len(), sampling.channels as usize);
+    let (render, mut counts) = (entry_points().render_pixel, RayCounts::default());
+    // SAFETY: a `HostScene` has been checked, and `sums` has every channel.
+    unsafe { render(scene, sampling, task, index, sums.as_mut_ptr(), &mut counts) };
+    counts
+}
+
+/// One cell of a table: see `kernels/material/albedo_table.h`.
+pub(crate) fn albedo_cell(row: u32, column: u32, ior: f32) -> [f32; 2] {
+    let mut cell = [0.0; 2];
+    // SAFETY: it only writes `cell`.
+    unsafe { (entry_points().albedo_cell)(row, column, ior, &mut cell) };
+    cell
+}
+
+/// Octahedral, 16 bits a coordinate. It is never zero.
+pub(crate) fn pack_normal(normal: Vec3) -> u32 {
+    // SAFETY: it only reads `normal`.
+    unsafe { (entry_points().pack_normal)(&normal.to_array()) }
+}

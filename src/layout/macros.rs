@@ -1,0 +1,102 @@
+//! Macros that define shared items for Rust, and describe them for the C++ header.
+
+/// A field's or a parameter's name, and its type as written in Rust.
+pub(crate) type Declaration = (&'static str, &'static str);
+
+pub(crate) struct StructInfo {
+    pub name: &'static str,
+    pub size: usize,
+    pub alignment: usize,
+    /// Each with its offset.
+    pub fields: &'static [(Declaration, usize)],
+}
+
+pub(crate) struct FunctionInfo {
+    pub name: &'static str,
+    pub parameters: &'static [Declaration],
+    /// Empty if it returns nothing.
+    pub result: &'static str,
+}
+
+/// Defines constants and structs, and lists them in `CONSTANTS` and `STRUCTS`.
+macro_rules! shared {
+    (
+        $($(#[doc = $_doc:literal])* const $constant:ident = $value:expr;)*
+        ---
+        $($(#[$attribute:meta])* struct $name:ident {
+            $($(#[doc = $field_doc:literal])* $field:ident: $kind:ty,)*
+        })*
+    ) => {
+        $(#[allow(dead_code, reason = "some are for the kernels alone")]
+        pub(crate) const $constant: u32 = $value;)*
+
+        $(#[repr(C)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+        $(#[$attribute])*
+        pub(crate) struct $name {
+            $($(#[doc = $field_doc])* pub $field: $kind,)*
+        })*
+
+        #[allow(dead_code, reason = "read by build.rs")]
+        pub(crate) const CONSTANTS: &[(&str, u32)] = &[$((stringify!($constant), $constant)),*];
+
+        #[allow(dead_code, reason = "read by build.rs")]
+        pub(crate) const STRUCTS: &[$crate::layout::macros::StructInfo] =
+            &[$($crate::layout::macros::StructInfo {
+                name: stringify!($name),
+                size: size_of::<$name>(),
+                alignment: align_of::<$name>(),
+                fields: &[$((
+                    (stringify!($field), stringify!($kind)),
+                    std::mem::offset_of!($name, $field),
+                )),*],
+            }),*];
+    };
+}
+
+/// Defines a table of C++ functions, and lists them in its `FUNCTIONS`.
+macro_rules! entry_points {
+    ($(#[doc = $doc:literal])* struct $table:ident {
+        $($(#[doc = $function_doc:literal])*
+        fn $name:ident($($parameter:ident: $kind:ty),* $(,)?) $(-> $result:ty)?;)*
+    }) => {
+        $(#[doc = $doc])*
+        #[repr(C)]
+        pub(crate) struct $table {
+            $($(#[doc = $function_doc])*
+            pub $name: unsafe extern "C" fn($($parameter: $kind),*) $(-> $result)?,)*
+        }
+
+        impl $table {
+            #[allow(dead_code, reason = "read by build.rs")]
+            pub const FUNCTIONS: &[$crate::layout::macros::FunctionInfo] =
+                &[$($crate::layout::macros::FunctionInfo {
+                    name: stringify!($name),
+                    parameters: &[$((stringify!($parameter), stringify!($kind))),*],
+                    result: stringify!($($result)?),
+                }),*];
+        }
+    };
+}
+
+/// Defines a struct with a field for each of the GPU's kernels, which all take one `Wave`.
+macro_rules! gpu_kernels {
+    ($($name:ident),*) => {
+        /// A `T` for each kernel of `kernels/entry_cuda.cu`.
+        pub(crate) struct GpuKernels<T> {
+            $(pub $name: T,)*
+        }
+
+        impl<T> GpuKernels<T> {
+            /// `find` gets each kernel's name.
+            pub fn find<E>(mut find: impl FnMut(&str) -> Result<T, E>) -> Result<Self, E> {
+                Ok(Self { $($name: find(stringify!($name))?,)* })
+            }
+        }
+
+        #[allow(dead_code, reason = "read by build.rs")]
+        pub(crate) const GPU_KERNELS: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+pub(crate) use {entry_points, gpu_kernels, shared};

@@ -1,0 +1,422 @@
+//! The data and entry points that Rust and the kernels share. `build.rs` writes the matching C++
+//! header from them.
+//!
+//! No struct has padding, which `Pod` enforces. Those aligned to 16 bytes are read by the GPU in wide
+//! loads. Lengths are in *render units*: the scene is moved to its origin and scaled by a power of
+//! two to lie within ±1, so that no product of lengths overflows or underflows.
+
+#[cfg(test)]
+pub(crate) mod header;
+#[allow(dead_code, reason = "the descriptions are read by build.rs")]
+pub(crate) mod macros;
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+use macros::{entry_points, gpu_kernels, shared};
+use serde::{Deserialize, Serialize};
+
+/// The address of `T`s in the memory of the processor that runs the kernels.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+pub(crate) struct Pointer<T>(u64, PhantomData<T>);
+
+/// The kernels may write through it.
+pub(crate) type PointerMut<T> = Pointer<T>;
+
+impl<T> Pointer<T> {
+    pub fn new(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+}
+
+// Types that the kernels define, in `compat.h` and `vector.h`.
+pub(crate) type Words = [u32; 4];
+pub(crate) type Vec2 = [f32; 2];
+pub(crate) type Vec3 = [f32; 3];
+type Float4 = [f32; 4];
+type Float2 = [f32; 2];
+type Uint2 = [u32; 2];
+
+shared! {
+    /// An index that refers to nothing.
+    const NONE = u32::MAX;
+    /// Threads in a block of any of the GPU's kernels.
+    const BLOCK_THREADS = 128;
+    /// The traversal stack's size, and so the deepest tree allowed.
+    const MAX_TREE_DEPTH = 64;
+    /// A path keeps its sample number, its bounce and a flag in one word.
+    const SAMPLE_BITS = 20;
+    const BOUNCE_BITS = 11;
+    /// One contribution to a pixel is at most 2^this in fixed point, so that sums fit 64 bits.
+    const CONTRIBUTION_BITS = 64 - SAMPLE_BITS;
+    /// Alpha, albedo and normals count in units of 2^-this.
+    const LAYER_BITS = 24;
+    /// Albedo tables have this many roughnesses, and for each this many angles.
+    const TABLE_SIZE = 32;
+
+    // What a scene uses. The GPU's kernels are compiled without the rest.
+    const FEATURE_NORMALS = 1 << 0;
+    const FEATURE_TEXTURES = 1 << 1;
+    const FEATURE_COLORS = 1 << 2;
+    const FEATURE_ALPHA = 1 << 3;
+    const FEATURE_GLOSSY = 1 << 4;
+    const FEATURE_GLASS = 1 << 5;
+    const FEATURE_THIN = 1 << 6;
+    const FEATURE_CLEARCOAT = 1 << 7;
+    const FEATURE_ABSORPTION = 1 << 8;
+    const FEATURE_BUMPS = 1 << 9;
+    const FEATURE_DATA_TEXTURES = 1 << 10;
+    const FEATURE_EMITTERS = 1 << 11;
+    const FEATURE_EMISSION_TEXTURES = 1 << 12;
+    const FEATURE_LAMPS = 1 << 13;
+    const FEATURE_SUNS = 1 << 14;
+    const FEATURE_ENVIRONMENT_MAP = 1 << 15;
+
+    // A material's textures, in the order of `scene::Slot`.
+    const SLOT_BASE_COLOR = 0;
+    const SLOT_ALPHA = 1;
+    const SLOT_METALLIC = 2;
+    const SLOT_ROUGHNESS = 3;
+    const SLOT_SPECULAR = 4;
+    const SLOT_SPECULAR_COLOR = 5;
+    const SLOT_TRANSMISSION = 6;
+    const SLOT_CLEARCOAT = 7;
+    const SLOT_CLEARCOAT_ROUGHNESS = 8;
+    const SLOT_CLEARCOAT_NORMAL = 9;
+    const SLOT_EMISSION = 10;
+    const SLOT_NORMAL = 11;
+    const SLOT_BUMP = 12;
+
+    /// The material is more than Lambert.
+    const MATERIAL_GLOSSY = 1 << 0;
+    const MATERIAL_THIN = 1 << 1;
+    const MATERIAL_MASK = 1 << 2;
+    const MATERIAL_EMITS_BOTH_SIDES = 1 << 3;
+    const MATERIAL_ABSORBS = 1 << 4;
+
+    /// Set in a triangle's material word when rays may pass through it.
+    const TRIANGLE_HAS_ALPHA = 1 << 31;
+
+    const TEXELS_LINEAR_BYTES = 0;
+    const TEXELS_SRGB_BYTES = 1;
+    const TEXELS_FLOATS = 2;
+    const WRAP_REPEAT = 0;
+    const WRAP_CLAMP = 1;
+    const WRAP_MIRROR = 2;
+
+    /// Set in a light node's `child` when the rest is the index of an emitter or a lamp.
+    const LIGHT_LEAF = 1 << 31;
+    const LIGHT_LAMP = 1 << 30;
+
+    const PERSPECTIVE = 0;
+    const ORTHOGRAPHIC = 1;
+    const EQUIRECTANGULAR = 2;
+
+    // How light is found. All reach the same mean; tests hold them against each other.
+    const STRATEGY_BOTH = 0;
+    const STRATEGY_LIGHTS = 1;
+    const STRATEGY_MATERIALS = 2;
+
+    ---
+
+    /// Eight children of the BVH, their boxes rounded outward to a grid of 255 steps.
+    #[repr(align(16))]
+    struct Node {
+        origin: [f32; 3],
+        /// Read as a float, the grid's step in x. Shifted left by 16 bits, its step in y.
+        step_xy: u32,
+        first_child: u32,
+        first_triangle: u32,
+        /// Bit i: child i is a node. Bits 8 + 3i to 10 + 3i: child i's triangles. Nodes and
+        /// triangles are stored in the order of their bits.
+        child_masks: u32,
+        step_z: f32,
+        /// For each axis eight bytes of low planes, then eight of high planes.
+        planes: [u32; 12],
+    }
+
+    /// One row for each axis, so that a ray permutes the axes by the order in which it loads them.
+    #[repr(align(16))]
+    struct Triangle {
+        x: [f32; 3],
+        /// Its place in the input, which settles ties between equally distant hits.
+        id: u32,
+        y: [f32; 3],
+        material: u32,
+        z: [f32; 3],
+        emitter: u32,
+    }
+
+    /// Octahedral, 16 bits a coordinate. A flat triangle has zeros.
+    struct TriangleNormals {
+        corners: [u32; 3],
+    }
+
+    struct TriangleUvs {
+        u: [f32; 3],
+        v: [f32; 3],
+    }
+
+    /// Linear, 16 bits a channel.
+    struct TriangleColors {
+        red_green: [u32; 3],
+        blue_alpha: [u32; 3],
+    }
+
+    /// A run of input triangles that belong to one object.
+    struct ObjectRun {
+        first_triangle_id: u32,
+        object: u32,
+    }
+
+    #[repr(align(16))]
+    struct Material {
+        base_color: [f32; 3],
+        flags: u32,
+        metallic: f32,
+        roughness: f32,
+        specular: f32,
+        ior: f32,
+        specular_color: [f32; 3],
+        transmission: f32,
+        emission: [f32; 3],
+        alpha: f32,
+        absorption: [f32; 3],
+        alpha_cutoff: f32,
+        clearcoat: f32,
+        clearcoat_roughness: f32,
+        /// Which of the scene's albedo tables is this rough glass's.
+        glass_table: u32,
+        textures: [u32; 13],
+    }
+
+    #[repr(align(16))]
+    struct Texture {
+        /// In units of 16 bytes from the start of the texels, which are RGBA.
+        offset: u32,
+        width: u32,
+        height: u32,
+        format: u32,
+        wrap: [u32; 2],
+        nearest: u32,
+        channel: u32,
+        u_row: [f32; 3],
+        strength: f32,
+        v_row: [f32; 3],
+        unused: u32,
+    }
+
+    /// Bounds on where some lights are, which way they face and how bright they are.
+    #[repr(align(16))]
+    struct LightNode {
+        center: [f32; 3],
+        power: f32,
+        half_size: [f32; 3],
+        /// No light's normal is farther than this from `axis`, as points.
+        spread: f32,
+        axis: [f32; 3],
+        /// The first of two adjacent nodes, or a leaf.
+        child: u32,
+    }
+
+    /// A point or spot light, which fades as the square of `cosine × cone_scale + cone_offset`.
+    struct Lamp {
+        position: [f32; 3],
+        cone_scale: f32,
+        direction: [f32; 3],
+        cone_offset: f32,
+        intensity: [f32; 3],
+    }
+
+    #[repr(align(16))]
+    struct Sun {
+        toward: [f32; 3],
+        /// One less the cosine of the disc's radius; zero for a point.
+        one_minus_cos_radius: f32,
+        irradiance: [f32; 3],
+        /// The chance that a light sample goes to it.
+        chance: f32,
+    }
+
+    struct Environment {
+        /// The radiance, or what multiplies the map.
+        scale: [f32; 3],
+        /// The chance that a light sample goes to the map.
+        chance: f32,
+        /// The map's axes in the scene.
+        x_axis: [f32; 3],
+        y_axis: [f32; 3],
+        z_axis: [f32; 3],
+    }
+
+    /// A compiled scene, with the addresses of its segments' arrays.
+    struct Scene {
+        nodes: Pointer<Node>,
+        triangles: Pointer<Triangle>,
+        normals: Pointer<TriangleNormals>,
+        uvs: Pointer<TriangleUvs>,
+        colors: Pointer<TriangleColors>,
+        objects: Pointer<ObjectRun>,
+        /// For each emitter, its index among `triangles`.
+        emitter_triangles: Pointer<u32>,
+
+        texels: Pointer<Words>,
+        srgb_table: Pointer<f32>,
+
+        materials: Pointer<Material>,
+        textures: Pointer<Texture>,
+        /// See `kernels/material/albedo_table.h`.
+        albedo_tables: Pointer<Vec2>,
+
+        environment_map: Pointer<Texture>,
+        environment_texels: Pointer<Words>,
+        /// The map's marginal CDF over rows, then each row's conditional CDF.
+        environment_cdfs: Pointer<f32>,
+
+        light_nodes: Pointer<LightNode>,
+        /// For each emitter, the turns that lead to it from the light tree's root, lowest bit first.
+        emitter_bit_trails: Pointer<u32>,
+        lamps: Pointer<Lamp>,
+        suns: Pointer<Sun>,
+
+        triangle_count: u32,
+        object_count: u32,
+        sun_count: u32,
+        features: u32,
+        /// The chance that a light sample goes to the light tree.
+        tree_chance: f32,
+        /// Fixed-point units in one unit of radiance: a power of two.
+        film_scale: f32,
+        /// Scene units in one render unit: a power of two.
+        unit_length: f32,
+        environment: Environment,
+    }
+
+    /// A camera. The image's centre is along `forward`; `right` and `up` are unit vectors.
+    #[derive(Serialize, Deserialize)]
+    struct View {
+        eye: [f32; 3],
+        projection: u32,
+        right: [f32; 3],
+        /// A pixel's side: at distance 1, or for an orthographic view anywhere.
+        pixel_size: f32,
+        up: [f32; 3],
+        aperture_radius: f32,
+        forward: [f32; 3],
+        focus_distance: f32,
+        /// Where the optical axis meets the image, in pixels from the top left corner.
+        center: [f32; 2],
+    }
+
+    /// What is the same for every sample of a render.
+    #[derive(Serialize, Deserialize)]
+    struct Sampling {
+        /// The whole frame's size, also when only a part of it is rendered.
+        width: u32,
+        height: u32,
+        seed: [u32; 2],
+        max_bounces: u32,
+        gaussian_filter: u32,
+        strategy: u32,
+        /// The most that light which bounced more than once may add to a sample; zero for no limit.
+        clamp: f32,
+        /// Sums in a pixel: three of colour, then the layers, each at its channel or `NONE`.
+        channels: u32,
+        alpha_channel: u32,
+        albedo_channel: u32,
+        normal_channel: u32,
+        /// Depth as the bits of a float, then the object's number.
+        center_channel: u32,
+    }
+
+    /// A task as the kernels see it.
+    #[derive(Serialize, Deserialize)]
+    struct KernelTask {
+        view: View,
+        x: u32,
+        y: u32,
+        width: u32,
+        pixel_count: u32,
+        first_sample: u32,
+        sample_count: u32,
+        /// `sample_count`, and one more if this task owes each pixel a ray through its centre.
+        paths_per_pixel: u32,
+        /// How many pixels and paths the lease's earlier tasks have.
+        first_pixel: u32,
+        first_path: u32,
+    }
+
+    /// What the GPU counts during a wave.
+    struct WaveCounters {
+        surviving_paths: u32,
+        shadow_rays: u32,
+        next_path: u32,
+        next_shadow_ray: u32,
+        non_finite: u32,
+    }
+
+    /// Paths on the GPU, an array for each field, so that a warp reads and writes whole lines.
+    struct Paths {
+        origins: PointerMut<Float4>,
+        directions: PointerMut<Float4>,
+        throughputs: PointerMut<Float4>,
+        contexts: PointerMut<Uint2>,
+        media: PointerMut<u32>,
+    }
+
+    struct ShadowRays {
+        origins: PointerMut<Float4>,
+        to_lights: PointerMut<Float4>,
+        radiances: PointerMut<Float2>,
+    }
+
+    /// The argument of each of the GPU's kernels.
+    struct Wave {
+        paths: Paths,
+        survivors: Paths,
+        shadows: ShadowRays,
+        hits: PointerMut<u32>,
+        sums: PointerMut<u64>,
+        /// For each pixel; null unless the batch counts rays.
+        ray_counts: PointerMut<u64>,
+        tasks: Pointer<KernelTask>,
+        counters: PointerMut<WaveCounters>,
+        scene: Scene,
+        sampling: Sampling,
+        task_count: u32,
+        /// The pool holds this many paths.
+        path_count: u32,
+        /// The last of them are generated in this wave, numbered from `first_new_path`.
+        new_paths: u32,
+        first_new_path: u32,
+        unused: u32,
+    }
+
+    /// What the paths of some pixels counted.
+    #[derive(Serialize, Deserialize)]
+    struct RayCounts {
+        rays: u64,
+        non_finite: u32,
+        unused: u32,
+    }
+}
+
+entry_points! {
+    /// The functions of `kernels/entry_cpu.cpp`.
+    struct CpuEntryPoints {
+        /// Adds the task's samples of its pixel `index` to `sums`, which are that pixel's.
+        fn render_pixel(
+            scene: &Scene,
+            sampling: &Sampling,
+            task: &KernelTask,
+            index: u32,
+            sums: *mut u64,
+            counts: &mut RayCounts,
+        );
+        fn albedo_cell(row: u32, column: u32, ior: f32, cell: &mut Vec2);
+        fn pack_normal(normal: &Vec3) -> u32;
+    }
+}
+
+gpu_kernels!(generate, trace_paths, shade, trace_shadows);

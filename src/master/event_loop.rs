@@ -1,0 +1,197 @@
+//! The master's loop: it waits for workers, the sink and the clock, and does the driver's I/O.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Sender, select_biased, unbounded};
+
+use super::{Driver, Notice, Options, Outcome, Output};
+use crate::checkpoint::Checkpoint;
+use crate::error::{Error, Result, catch_panic};
+use crate::host;
+use crate::job::Job;
+use crate::protocol::{JobId, WorkerId, WorkerMessage};
+use crate::schedule::Status;
+use crate::sink::{FrameSink, SinkEvent};
+use crate::transport::{Endpoint, Envelope};
+
+/// What a job has of the session around it.
+pub(crate) struct Context<'a> {
+    pub id: JobId,
+    pub endpoint: &'a Endpoint,
+    /// What the workers said in earlier jobs that this one must know too.
+    pub replay: Vec<(WorkerId, WorkerMessage)>,
+    /// Sees every message that arrives.
+    pub observe: &'a mut dyn FnMut(WorkerId, &WorkerMessage),
+    /// Called as soon as the job needs no worker any more, and again at its end.
+    pub release_workers: &'a dyn Fn(),
+    pub notify: &'a mut dyn FnMut(Notice),
+    /// All times count from here.
+    pub started: Instant,
+    /// Set to end the job with [`Error::Stopped`].
+    pub stop: &'a AtomicBool,
+    pub checkpoint_path: Option<&'a Path>,
+}
+
+/// Renders the job, carrying on from `checkpoint`.
+pub(crate) fn run(
+    job: &Job,
+    options: Options,
+    checkpoint: Checkpoint,
+    sink: &mut dyn FrameSink,
+    context: Context,
+) -> Outcome {
+    // Sums that grow in passes, or from a checkpoint, do not stay in their messages.
+    if let Options { ranks: Some(ranks), preview_seconds: None, deadline: None, .. } = &options
+        && checkpoint.partial.is_empty()
+    {
+        let (remote, all) = (u64::from(ranks.workers.end - 1), ranks.workers.len() as u64);
+        context.endpoint.prefault(job.settings.frame_bytes() * remote / all);
+    }
+    let now = context.started.elapsed().as_secs_f64();
+    let driver =
+        Driver::new(now, context.id, (&job.frames, job.settings), options, checkpoint, sink);
+    let mut master = EventLoop { job, driver, context, busy_seconds: 0.0, early_save_seconds: 0.0 };
+    // The scope waits for a save under way, which must not land on top of the last.
+    let result = std::thread::scope(|scope| {
+        let result = master.render(scope);
+        (master.context.release_workers)();
+        result
+    });
+    master.finish(result)
+}
+
+struct EventLoop<'a, 'context, S: ?Sized> {
+    job: &'a Job,
+    driver: Driver<'a, S>,
+    context: Context<'context>,
+    busy_seconds: f64,
+    early_save_seconds: f64,
+}
+
+impl<'context, S: FrameSink + ?Sized> EventLoop<'_, 'context, S> {
+    fn seconds_at(&self, instant: Instant) -> f64 {
+        (instant - self.context.started).as_secs_f64()
+    }
+
+    fn now(&self) -> f64 {
+        self.seconds_at(Instant::now())
+    }
+
+    fn render<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) -> Result<()>
+    where
+        'context: 'scope,
+    {
+        for (worker, message) in std::mem::take(&mut self.context.replay) {
+            self.driver.on_message(self.now(), worker, self.now(), message);
+        }
+        let (sink_events, (saved, saves)) = (self.driver.sink.events(), unbounded());
+        let (mut inbox, mut woken_at) = (self.context.endpoint.master_inbox().clone(), self.now());
+        loop {
+            if self.now() >= self.driver.next_tick() {
+                self.driver.on_tick(self.now());
+            }
+            self.carry_out(scope, &saved);
+            self.busy_seconds += self.now() - woken_at;
+            match self.driver.status() {
+                Status::Done => return Ok(()),
+                Status::NoWorkers => return Err(self.driver.no_workers_error()),
+                Status::Writing => {
+                    // A later message could reopen a frame that no worker is left to render.
+                    inbox = crossbeam_channel::never();
+                    (self.context.release_workers)();
+                }
+                Status::Rendering if self.context.stop.load(Ordering::Relaxed) => {
+                    return Err(Error::Stopped("stopped".into()));
+                }
+                Status::Rendering => {}
+            }
+            let timeout = Duration::from_secs_f64((self.driver.next_tick() - self.now()).max(0.0));
+            select_biased! {
+                recv(sink_events) -> event => {
+                    woken_at = self.now();
+                    self.on_sink_event(event.expect("the sink is open"))?;
+                }
+                recv(saves) -> result => {
+                    woken_at = self.now();
+                    self.driver.on_saved(woken_at, result.expect("this loop has a sender"));
+                }
+                recv(inbox) -> envelope => {
+                    woken_at = self.now();
+                    self.on_envelope(envelope.expect("the endpoint has a sender"));
+                }
+                default(timeout) => woken_at = self.now(),
+            }
+        }
+    }
+
+    fn on_envelope(&mut self, Envelope { from, arrived_at, message }: Envelope) {
+        (self.context.observe)(from, &message);
+        if matches!(message, WorkerMessage::Interrupted) {
+            return self.context.stop.store(true, Ordering::Relaxed);
+        }
+        self.driver.on_message(self.now(), from, self.seconds_at(arrived_at), message);
+    }
+
+    fn on_sink_event(&mut self, event: SinkEvent) -> Result<()> {
+        match event {
+            SinkEvent::Written(frame, written) => {
+                self.driver.on_written(self.now(), frame, written?)
+            }
+            SinkEvent::Previewed(result) => self.driver.on_previewed(self.now(), result),
+            SinkEvent::WrittenEarly { seconds } => self.early_save_seconds += seconds,
+        }
+        Ok(())
+    }
+
+    fn carry_out<'scope>(&mut self, scope: &'scope Scope<'scope, '_>, saved: &Sender<Result<()>>)
+    where
+        'context: 'scope,
+    {
+        for output in self.driver.take_outputs() {
+            match output {
+                Output::Send(worker, message) => {
+                    let message =
+                        message.map_scene(|index, ()| self.job.scenes[index.0 as usize].clone());
+                    self.context.endpoint.send_to_worker(worker, message);
+                }
+                Output::Save(checkpoint) => {
+                    let path = self.context.checkpoint_path.expect("saves were asked for");
+                    let saved = saved.clone();
+                    scope.spawn(move || _ = saved.send(catch_panic(|| checkpoint.save(path))));
+                }
+                Output::Notify(notice) => (self.context.notify)(notice),
+            }
+        }
+    }
+
+    fn finish(self, mut result: Result<()>) -> Outcome {
+        // Frames that are being written stay open in the checkpoint.
+        self.driver.sink.flush();
+        if let Some(path) = self.context.checkpoint_path {
+            match (self.driver.checkpoint().save(path), &mut result) {
+                (Ok(()), Err(Error::Stopped(message))) => {
+                    *message =
+                        format!("stopped; the same command carries on from {}", path.display())
+                }
+                (Ok(()), _) => {}
+                (Err(error), Err(Error::Stopped(_))) => result = Err(error),
+                (Err(error), _) => (self.context.notify)(Notice::Warning(error.to_string())),
+            }
+        }
+        if result.is_ok() {
+            (self.context.notify)(Notice::Progress(self.driver.progress()));
+        }
+        let now = self.now();
+        let mut outcome = self.driver.finish(now, result);
+        let master = &mut outcome.report.master;
+        [master.receive_seconds, master.check_seconds] = self.context.endpoint.take_work_seconds();
+        master.busy_seconds = self.busy_seconds;
+        master.save_seconds += self.early_save_seconds;
+        master.cores = host::allowed_cores().len() as u32;
+        master.peak_memory_bytes = host::peak_memory_bytes();
+        outcome
+    }
+}

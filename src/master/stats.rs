@@ -1,0 +1,236 @@
+//! Counts who did what and when, for the report and the timeline.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Notice;
+use crate::job::Frame;
+use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, LeaseId, WorkerId, WorkerMessage};
+use crate::report::{LeaseRecord, Report, Span, TaskRecord, Timeline, WorkerReport, WriteRecord};
+use crate::tile::{Grid, Task};
+
+#[derive(Default)]
+pub(super) struct WorkerStats {
+    pub report: WorkerReport,
+    pub last_failure: Option<Failure>,
+    /// When each lease that it holds was sent.
+    leases: BTreeMap<LeaseId, f64>,
+    holding_since: f64,
+    holding_seconds: f64,
+    is_starting: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Stats {
+    pub report: Report,
+    /// For the driver to pass on.
+    pub notices: Vec<Notice>,
+    pub workers: BTreeMap<WorkerId, WorkerStats>,
+    /// Whether each worker is an MPI rank.
+    pub has_ranks: bool,
+    /// Topics, of a worker or of the whole job.
+    pub warned: BTreeSet<(Option<WorkerId>, &'static str)>,
+    pub first_lease_at: Option<f64>,
+    timeline: Timeline,
+    began_at: f64,
+    scene_spread_at: f64,
+    last_result_at: f64,
+}
+
+impl Stats {
+    pub fn new(now: f64, has_ranks: bool) -> Self {
+        Self {
+            has_ranks,
+            began_at: now,
+            scene_spread_at: now,
+            last_result_at: now,
+            ..Self::default()
+        }
+    }
+
+    pub fn worker(&mut self, id: WorkerId) -> &mut WorkerStats {
+        let report =
+            WorkerReport { rank: if self.has_ranks { id.0 } else { 0 }, ..Default::default() };
+        self.workers.entry(id).or_insert(WorkerStats { report, ..Default::default() })
+    }
+
+    /// Lists a worker that has not spoken yet.
+    pub fn expect(&mut self, id: WorkerId) {
+        self.worker(id).is_starting = true;
+    }
+
+    pub fn knows(&self, id: WorkerId) -> bool {
+        self.workers.contains_key(&id)
+    }
+
+    pub fn threads(&mut self, id: WorkerId) -> u32 {
+        self.worker(id).report.threads
+    }
+
+    /// A result is counted by [`Self::on_result`].
+    pub fn on_message(&mut self, id: WorkerId, at: f64, message: &WorkerMessage) {
+        let worker = self.worker(id);
+        match message {
+            WorkerMessage::Hello(host) => {
+                (worker.report.host, worker.report.cores) = (host.name.clone(), host.cores.clone());
+                worker.is_starting = true;
+            }
+            WorkerMessage::SceneReceived => self.scene_spread_at = self.scene_spread_at.max(at),
+            WorkerMessage::Opened(device) => self.on_opened(id, device),
+            WorkerMessage::Started { seconds } => {
+                worker.report.init_attempts += 1;
+                worker.report.init_seconds += seconds;
+                worker.is_starting = false;
+            }
+            WorkerMessage::Ready { .. } => worker.is_starting = false,
+            WorkerMessage::StartFailed { failure, is_last } => {
+                worker.report.init_attempts += 1;
+                worker.is_starting = !is_last;
+                self.on_start_failed(at, id, failure, *is_last);
+            }
+            WorkerMessage::DeviceLost { failure, is_last } => {
+                worker.is_starting = !is_last;
+                worker.release(at, |_| true);
+                if failure.is_wrong_answer() {
+                    let WorkerReport { samples, rays, .. } = &mut worker.report;
+                    let [samples, rays] = [samples, rays].map(std::mem::take);
+                    self.report.samples -= samples;
+                    self.report.rays -= rays;
+                }
+                self.on_device_lost(at, id, failure, *is_last);
+            }
+            WorkerMessage::Result { .. }
+            | WorkerMessage::Heartbeat
+            | WorkerMessage::Interrupted => {}
+        }
+    }
+
+    fn on_opened(&mut self, id: WorkerId, device: &DeviceInfo) {
+        self.warn_about_device(id, device);
+        self.notices.push(Notice::Opened { is_gpu: device.gpu.is_some() });
+        let report = &mut self.worker(id).report;
+        report.backend = if device.gpu.is_some() { "cuda" } else { "cpu" }.into();
+        report.driver = device.gpu.as_ref().map(|gpu| gpu.driver.clone());
+        report.uuid = device.gpu.as_ref().map(|gpu| gpu.uuid.clone());
+        (report.device, report.threads) = (device.name.clone(), device.threads);
+    }
+
+    pub fn on_lend(&mut self, now: f64, id: WorkerId, lease: LeaseId, batch: &Batch) {
+        self.first_lease_at.get_or_insert(now);
+        let worker = self.worker(id);
+        if worker.leases.is_empty() {
+            worker.holding_since = now;
+        }
+        worker.leases.insert(lease, now);
+        worker.report.bytes_received += size_of_val(&*batch.tasks) as u64;
+    }
+
+    /// Each task comes with whether it was accepted. Returns the lease's record without its tasks.
+    pub fn on_result(
+        &mut self,
+        now: f64,
+        (id, lease): (WorkerId, LeaseId),
+        device_seconds: f64,
+        result: &BatchResult,
+        tasks: &[(Task, bool)],
+        grid: &Grid,
+    ) -> LeaseRecord {
+        let result_bytes = size_of_val(&*result.sums) as u64;
+        let accepted =
+            || tasks.iter().filter(|(_, is_accepted)| *is_accepted).map(|(task, _)| task);
+        let samples: u64 = accepted().map(|task| task.sample_count(grid)).sum();
+        let all: u64 = tasks.iter().map(|(task, _)| task.sample_count(grid)).sum();
+        let rays = (u128::from(result.counts.rays) * u128::from(samples) / u128::from(all)) as u64;
+        self.last_result_at = now;
+        self.report.samples += samples;
+        self.report.rays += rays;
+        self.report.non_finite_samples += u64::from(result.counts.non_finite);
+        self.report.master.results += 1;
+        self.report.master.bytes_received += result_bytes;
+        let worker = self.worker(id);
+        let lent = worker.leases.get(&lease).copied().unwrap_or(now)..now;
+        worker.release(now, |held| held == lease);
+        worker.report.leases += 1;
+        worker.report.tasks += accepted().count() as u64;
+        worker.report.samples += samples;
+        worker.report.rays += rays;
+        worker.report.busy_seconds += device_seconds;
+        worker.report.bytes_sent += result_bytes;
+        LeaseRecord { worker: id.0, lent, device_seconds, result_bytes, tasks: Vec::new() }
+    }
+
+    /// Adds a lease to the timeline.
+    pub fn record_lease(
+        &mut self,
+        record: LeaseRecord,
+        tasks: &[(Task, bool)],
+        result: &BatchResult,
+        grid: &Grid,
+        frames: &[Frame],
+    ) {
+        let task = |((task, _), &rays): (&(Task, bool), &u64)| {
+            let tile = grid.tile(task.tile);
+            let (x, y) = (tile.x - grid.area.x, tile.y - grid.area.y);
+            TaskRecord {
+                frame: frames[task.frame as usize].number,
+                columns: x..x + tile.width,
+                rows: y..y + tile.height,
+                samples: task.samples.clone(),
+                rays,
+            }
+        };
+        let tasks = tasks.iter().zip(&result.task_rays).map(task).collect();
+        self.timeline.leases.push(LeaseRecord { tasks, ..record });
+    }
+
+    /// With the frame's `number`, the write is added to the timeline.
+    pub fn on_written(&mut self, number: Option<u32>, resolve_seconds: f64, span: Span) {
+        self.report.master.resolve_seconds += resolve_seconds;
+        self.report.master.save_seconds += span.end - span.start;
+        self.timeline.writes.extend(number.map(|frame| WriteRecord { frame, span }));
+    }
+
+    /// From the first lease to the latest result.
+    pub fn render_seconds(&self) -> f64 {
+        self.first_lease_at.map_or(0.0, |first| (self.last_result_at - first).max(0.0))
+    }
+
+    pub fn finish(mut self, now: f64) -> (Report, Timeline) {
+        let first_lease_at = self.first_lease_at.unwrap_or(self.began_at);
+        let phases = [
+            ("broadcast", self.began_at..self.scene_spread_at),
+            ("device start", self.began_at..first_lease_at),
+            ("render", first_lease_at..first_lease_at + self.render_seconds()),
+            ("write", self.last_result_at..now),
+        ];
+        let report = &mut self.report;
+        [
+            report.broadcast_seconds,
+            report.device_start_seconds,
+            report.render_seconds,
+            report.write_seconds,
+        ] = phases.each_ref().map(|(_, span)| span.end - span.start);
+        self.timeline.phases.extend(phases.map(|(name, span)| (name.into(), span)));
+
+        // Up to here a worker was known by its id; the report has its index.
+        let ids = Vec::from_iter(self.workers.keys().copied());
+        let index = |id: &mut u32| *id = ids.partition_point(|other| other.0 < *id) as u32;
+        report.faults.iter_mut().for_each(|fault| index(&mut fault.worker));
+        self.timeline.leases.iter_mut().for_each(|lease| index(&mut lease.worker));
+        report.workers = Vec::from_iter(self.workers.into_values().map(|worker| WorkerReport {
+            init_attempts: worker.report.init_attempts + u32::from(worker.is_starting),
+            communication_seconds: (worker.holding_seconds - worker.report.busy_seconds).max(0.0),
+            ..worker.report
+        }));
+        (self.report, self.timeline)
+    }
+}
+
+impl WorkerStats {
+    fn release(&mut self, now: f64, is_over: impl Fn(LeaseId) -> bool) {
+        if !self.leases.is_empty() {
+            self.holding_seconds += (now - self.holding_since).max(0.0);
+            self.holding_since = now;
+        }
+        self.leases.retain(|&lease, _| !is_over(lease));
+    }
+}

@@ -1,0 +1,263 @@
+//! Simulated workers that are slow, late, dead and wrong, and a film that records every sample.
+//! It checks at each step what must hold in any history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::super::*;
+
+const LOAD_SECONDS: f64 = 0.02;
+const RESTART_SECONDS: f64 = 0.1;
+const HEARTBEAT_SECONDS: f64 = 0.3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fault {
+    /// The device is lost and started again.
+    Crash,
+    /// A lease takes up to three seconds longer.
+    Pause,
+    /// The rank is never heard again.
+    Freeze,
+    GiveUp,
+    /// It delivers a wrong result, and is caught with its next.
+    Lie,
+}
+
+#[derive(Default)]
+pub(super) struct Worker {
+    pub speed: f64,
+    /// The speed that it claims to have.
+    pub guess: f64,
+    /// Each strikes one lease, the last first.
+    pub faults: Vec<Fault>,
+    /// Its device is up from this time. Leases from before it are lost.
+    pub started_at: f64,
+    /// When it has worked off what it holds.
+    pub free_at: f64,
+    pub scene: Option<SceneIndex>,
+    pub is_lying: bool,
+    pub is_dead: bool,
+}
+
+/// For each tile and sample, whether it is a wrong one, once for each time that it was added.
+pub(super) type Film = Vec<Vec<Vec<bool>>>;
+
+pub(super) struct World {
+    pub config: Config,
+    pub scheduler: Scheduler,
+    pub workers: Vec<Worker>,
+    pub written: BTreeMap<u32, Film>,
+    pub now: f64,
+    /// All that the scheduler has asked for, with the time.
+    pub log: Vec<(f64, Action)>,
+    pub caught: usize,
+    /// When the last fault ended, or a worker last came up.
+    pub settled_at: f64,
+    rng: Rng,
+    scenes: Vec<SceneIndex>,
+    resumed: BTreeMap<u32, Vec<Ranges>>,
+    /// By their time in microseconds, then in the order in which they were made.
+    events: BTreeMap<(u64, usize), Event>,
+    event_count: usize,
+    wrong_leases: Vec<LeaseId>,
+    open: BTreeMap<u32, Film>,
+    done_tiles: BTreeSet<(u32, u32)>,
+    unwritten: u32,
+}
+
+impl World {
+    pub fn new(seed: u64, config: Config, work: Work) -> Self {
+        Self {
+            rng: Rng::with_seed(seed),
+            scenes: work.scenes.clone(),
+            resumed: work.resumed.clone(),
+            scheduler: Scheduler::new(config.clone(), work),
+            config,
+            workers: Vec::new(),
+            written: BTreeMap::new(),
+            now: 0.0,
+            log: Vec::new(),
+            caught: 0,
+            settled_at: 0.0,
+            events: BTreeMap::new(),
+            event_count: 0,
+            wrong_leases: Vec::new(),
+            open: BTreeMap::new(),
+            done_tiles: BTreeSet::new(),
+            unwritten: 0,
+        }
+    }
+
+    pub fn add_worker(&mut self, worker: Worker) {
+        self.at(0.0, Event::Joined(WorkerId(self.workers.len() as u32)));
+        self.settled_at = self.settled_at.max(worker.started_at);
+        self.workers.push(worker);
+    }
+
+    /// Returns whether the job was finished.
+    pub fn run(&mut self) -> bool {
+        let mut heartbeat_at = 0.0;
+        loop {
+            let tick = self.scheduler.next_tick();
+            let (time, event) =
+                match self.events.first_entry().filter(|it| (it.key().0 as f64) < tick * 1e6) {
+                    Some(next) => (next.key().0 as f64 / 1e6, next.remove()),
+                    None => (tick, Event::Tick),
+                };
+            self.now = self.now.max(time);
+            assert!(self.now < 1000.0, "the job never ends");
+            if self.now > heartbeat_at {
+                heartbeat_at = self.now + HEARTBEAT_SECONDS;
+                for id in 0..self.workers.len() {
+                    if !self.workers[id].is_dead {
+                        self.at(self.now, Event::Heard(WorkerId(id as u32)));
+                    }
+                }
+            }
+            self.deliver(event);
+            match self.scheduler.status() {
+                Status::Done => return true,
+                Status::NoWorkers => return false,
+                Status::Writing => {}
+                Status::Rendering => self.assert_progress(),
+            }
+        }
+    }
+
+    pub fn samples_per_tile(&self, frame: u32) -> Vec<usize> {
+        self.written[&frame].iter().map(|tile| tile.iter().flatten().count()).collect()
+    }
+
+    fn at(&mut self, time: f64, event: Event) {
+        self.event_count += 1;
+        self.events.insert(((time * 1e6).ceil() as u64, self.event_count), event);
+    }
+
+    fn deliver(&mut self, event: Event) {
+        match event {
+            Event::Wrong(_) => self.caught += 1,
+            Event::Written(_) => self.unwritten -= 1,
+            Event::Lost(id) => self.become_ready(id),
+            _ => {}
+        }
+        let is_wrong =
+            matches!(event, Event::Result { lease, .. } if self.wrong_leases.contains(&lease));
+        for action in self.scheduler.on_event(self.now, event) {
+            self.perform(&action, is_wrong);
+            self.log.push((self.now, action));
+        }
+    }
+
+    /// A worker may be idle only while something is awaited.
+    fn assert_progress(&self) {
+        let is_idle = self.scheduler.workers.idle().next().is_some();
+        assert!(
+            !is_idle || self.scheduler.ledger.lent > 0 || self.unwritten > 0,
+            "nothing is awaited"
+        );
+    }
+
+    fn become_ready(&mut self, id: WorkerId) {
+        let worker = &self.workers[id.0 as usize];
+        if let (Some(scene), false) = (worker.scene, worker.is_dead) {
+            let time = self.now.max(worker.started_at).max(worker.free_at) + LOAD_SECONDS;
+            self.at(time, Event::Ready { worker: id, scene, speed: worker.guess, slots: 2 });
+        }
+    }
+
+    fn lend(&mut self, id: WorkerId, lease: LeaseId, tasks: &[Task]) {
+        let worker = &mut self.workers[id.0 as usize];
+        assert!(tasks.iter().all(|task| Some(self.scenes[task.frame as usize]) == worker.scene));
+        if worker.is_dead || self.now < worker.started_at {
+            return;
+        }
+        let samples: u64 = tasks.iter().map(|task| task.sample_count(&self.config.grid)).sum();
+        let device_seconds = samples as f64 / worker.speed;
+        let fault = if self.rng.u32(..4) == 0 { worker.faults.pop() } else { None };
+        let pause = if fault == Some(Fault::Pause) { self.rng.f64() * 3.0 } else { 0.0 };
+        worker.free_at = worker.free_at.max(self.now) + device_seconds + pause;
+        let (end, is_caught) = (worker.free_at, worker.is_lying);
+        if fault.is_some() || is_caught {
+            self.settled_at = self.settled_at.max(end + self.config.silence_seconds.unwrap_or(0.0));
+        }
+        worker.is_dead = is_caught || matches!(fault, Some(Fault::Freeze | Fault::GiveUp));
+        match fault {
+            _ if is_caught => self.at(end, Event::Wrong(id)),
+            Some(Fault::Freeze) => {}
+            Some(Fault::GiveUp) => self.at(end, Event::Retired(id)),
+            Some(Fault::Crash) => {
+                worker.started_at = end + RESTART_SECONDS;
+                self.at(end, Event::Lost(id));
+            }
+            _ => {
+                worker.is_lying = fault == Some(Fault::Lie);
+                self.wrong_leases.extend(worker.is_lying.then_some(lease));
+                self.at(end, Event::Result { worker: id, lease, device_seconds });
+            }
+        }
+    }
+
+    fn perform(&mut self, action: &Action, is_wrong: bool) {
+        let blank = vec![Vec::new(); self.config.spp as usize];
+        match *action {
+            Action::Open { frame, is_resumed } => {
+                let mut film = vec![blank; self.config.grid.tile_count() as usize];
+                let resumed = self.resumed.remove(&frame);
+                assert_eq!(is_resumed, resumed.is_some());
+                for (tile, done) in film.iter_mut().zip(resumed.iter().flatten()) {
+                    done.iter()
+                        .cloned()
+                        .flatten()
+                        .for_each(|sample| tile[sample as usize].push(false));
+                }
+                assert!(self.open.insert(frame, film).is_none());
+                assert!(self.open.len() <= self.config.open_frames);
+                assert!(self.unwritten < self.config.unwritten_frames);
+            }
+            Action::Load { worker, frame } => {
+                self.workers[worker.0 as usize].scene = Some(self.scenes[frame as usize]);
+                self.become_ready(worker);
+            }
+            Action::Lend { worker, lease, ref tasks } => {
+                for task in tasks {
+                    let tile = &self.open[&task.frame][task.tile as usize];
+                    assert!(
+                        task.samples.clone().all(|it| tile[it as usize].is_empty()),
+                        "it is done"
+                    );
+                }
+                self.lend(worker, lease, tasks)
+            }
+            Action::Accept(ref tasks) => {
+                for (task, _) in tasks.iter().filter(|(_, is_new)| *is_new) {
+                    let tile = &mut self.open.get_mut(&task.frame).unwrap()[task.tile as usize];
+                    task.samples.clone().for_each(|sample| tile[sample as usize].push(is_wrong));
+                }
+            }
+            Action::TileDone { frame, tile } => {
+                assert!(self.open[&frame][tile as usize].iter().all(|sample| sample.len() == 1));
+                assert!(self.done_tiles.insert((frame, tile)));
+            }
+            Action::Reset { frame, tile } => {
+                self.open.get_mut(&frame).unwrap()[tile as usize] = blank;
+                self.done_tiles.remove(&(frame, tile));
+            }
+            Action::Write(frame) => {
+                for (samples, tile) in self.open[&frame].iter().zip(0..) {
+                    let is_done = samples.iter().all(|sample| !sample.is_empty());
+                    assert_eq!(self.done_tiles.contains(&(frame, tile)), is_done);
+                }
+                self.written.insert(frame, self.open[&frame].clone());
+                self.unwritten += 1;
+                let delay = self.rng.f64() * 0.01;
+                self.at(self.now + delay, Event::Written(frame));
+            }
+            Action::Close(frame) => {
+                assert!(self.open.remove(&frame).as_ref() == self.written.get(&frame));
+                self.done_tiles.retain(|done| done.0 != frame);
+            }
+            Action::Straggling(_) | Action::Dropped(_) => {}
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The workers as the scheduler knows them: their state, scene, leases and speed.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
+
+use crate::protocol::{LeaseId, SceneIndex, WorkerId};
+use crate::tile::Task;
+
+/// A speed is measured over about this much of a worker's latest work.
+const SPEED_WINDOW_SECONDS: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// It is starting its device, or loading a scene.
+    Loading,
+    Ready,
+    Retired,
+}
+
+pub(super) struct Lease {
+    pub id: LeaseId,
+    pub tasks: Vec<Task>,
+    pub samples: u64,
+    /// Its tasks are on offer to others. Its result still counts if it comes first.
+    pub is_recalled: bool,
+}
+
+pub(super) struct Worker {
+    pub state: State,
+    /// The one that it was last given. It holds it if it is ready.
+    pub scene: Option<SceneIndex>,
+    pub is_silent: bool,
+    pub heard_at: f64,
+    /// When it last delivered, or got work after having none.
+    pub busy_since: f64,
+    /// How many leases it holds at most.
+    pub slots: usize,
+    pub leases: VecDeque<Lease>,
+    /// Samples a second: a guess until something is measured.
+    pub speed: f64,
+    pub measured_seconds: f64,
+    /// It has delivered to no frame outside these.
+    pub frames: Option<RangeInclusive<u32>>,
+}
+
+impl Worker {
+    pub fn is_working(&self) -> bool {
+        self.state == State::Ready && !self.is_silent
+    }
+
+    pub fn measure(&mut self, samples: u64, seconds: f64) {
+        let remembered = self.measured_seconds.min(SPEED_WINDOW_SECONDS);
+        self.speed = (self.speed * remembered + samples as f64) / (remembered + seconds.max(1e-9));
+        self.measured_seconds += seconds;
+    }
+
+    pub fn note_frame(&mut self, frame: u32) {
+        let (first, last) = self.frames.take().map_or((frame, frame), RangeInclusive::into_inner);
+        self.frames = Some(first.min(frame)..=last.max(frame));
+    }
+
+    /// How long all that it holds should take.
+    pub fn backlog_seconds(&self) -> f64 {
+        self.leases.iter().map(|lease| lease.samples as f64).sum::<f64>() / self.speed
+    }
+}
+
+/// Keeps totals up to date, so that an event costs the same with any number of workers.
+#[derive(Default)]
+pub(super) struct WorkerTable {
+    workers: BTreeMap<WorkerId, Worker>,
+    /// Those with a free slot, the emptiest first.
+    with_free_slot: BTreeSet<(usize, WorkerId)>,
+    working: u32,
+    loading: u32,
+    speed: f64,
+    measured_speed: f64,
+}
+
+impl WorkerTable {
+    /// Changes a worker, who is new if unknown.
+    pub fn update<R>(
+        &mut self,
+        id: WorkerId,
+        now: f64,
+        change: impl FnOnce(&mut Worker) -> R,
+    ) -> R {
+        let known = self.workers.remove(&id).inspect(|worker| self.count(id, worker, false));
+        let mut worker = known.unwrap_or(Worker {
+            state: State::Loading,
+            scene: None,
+            is_silent: false,
+            heard_at: now,
+            busy_since: now,
+            slots: 0,
+            leases: VecDeque::new(),
+            speed: 0.0,
+            measured_seconds: 0.0,
+            frames: None,
+        });
+        let result = change(&mut worker);
+        self.count(id, &worker, true);
+        self.workers.insert(id, worker);
+        result
+    }
+
+    fn count(&mut self, id: WorkerId, worker: &Worker, is_added: bool) {
+        let step = if is_added { 1 } else { -1 };
+        if worker.is_working() {
+            self.working = self.working.wrapping_add_signed(step);
+            let change = f64::from(step) * worker.speed;
+            self.speed += change;
+            self.measured_speed += if worker.measured_seconds > 0.0 { change } else { 0.0 };
+            if self.working == 0 {
+                (self.speed, self.measured_speed) = (0.0, 0.0);
+            }
+            // More work would only wait behind a lease that is late.
+            let is_late = worker.leases.iter().any(|lease| lease.is_recalled);
+            if is_added && worker.leases.len() < worker.slots && !is_late {
+                self.with_free_slot.insert((worker.leases.len(), id));
+            } else {
+                self.with_free_slot.remove(&(worker.leases.len(), id));
+            }
+        } else if worker.state == State::Loading && !worker.is_silent {
+            self.loading = self.loading.wrapping_add_signed(step);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (WorkerId, &Worker)> {
+        self.workers.iter().map(|(&id, worker)| (id, worker))
+    }
+
+    pub fn least_loaded(&self) -> Option<(WorkerId, &Worker)> {
+        self.with_free_slot.first().map(|(_, id)| (*id, &self.workers[id]))
+    }
+
+    /// Those that hold nothing.
+    pub fn idle(&self) -> impl Iterator<Item = &Worker> {
+        self.with_free_slot
+            .iter()
+            .take_while(|(held, _)| *held == 0)
+            .map(|(_, id)| &self.workers[id])
+    }
+
+    pub fn working(&self) -> u32 {
+        self.working
+    }
+
+    /// Of all that work now and have delivered something.
+    pub fn measured_speed(&self) -> f64 {
+        self.measured_speed
+    }
+
+    /// Once those that are loading have joined.
+    pub fn expected_speed(&self) -> f64 {
+        self.speed * f64::from(self.working + self.loading) / f64::from(self.working.max(1))
+    }
+
+    /// Whether nobody is left who works or might.
+    pub fn is_exhausted(&self) -> bool {
+        !self.workers.is_empty() && self.working + self.loading == 0
+    }
+}

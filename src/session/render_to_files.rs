@@ -1,0 +1,169 @@
+//! A whole render from a plan to files: checks, loading, resuming, the job, and its reports.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use super::{Run, Session};
+use crate::atomic_file::check_writable;
+use crate::checkpoint::Checkpoint;
+use crate::error::{Error, Result};
+use crate::host;
+use crate::job::{Job, Plan, Setup};
+use crate::master::{self, Notice, Outcome};
+use crate::report::{Report, check_tile_map};
+use crate::sink::FileSink;
+use crate::tile::{Grid, LARGEST_TILE_SIDE};
+
+const MOST_TILES: u32 = 1 << 22;
+
+/// How to render to files. Of these only the time limit changes the pictures.
+pub(crate) struct FileOptions<'a> {
+    pub tile_side: u32,
+    /// Where to save a checkpoint, and every how many seconds.
+    pub checkpoint: Option<(PathBuf, f64)>,
+    pub preview_seconds: Option<f64>,
+    /// Seconds from `started` in which all must be written.
+    pub time_limit: Option<f64>,
+    pub reports: ReportFiles,
+    pub started: Instant,
+    /// Set to save the checkpoint and stop.
+    pub stop: &'a AtomicBool,
+}
+
+pub(crate) struct ReportFiles {
+    pub report: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
+    pub tile_map: Option<PathBuf>,
+}
+
+impl ReportFiles {
+    pub fn write(&self, Outcome { report, timeline, .. }: &Outcome) -> Result<()> {
+        let written = [
+            self.report.as_deref().map(|path| report.write(path)),
+            self.trace.as_deref().map(|path| timeline.write_trace(path, report)),
+            self.tile_map.as_deref().map(|path| timeline.write_tile_map(path, report)),
+        ];
+        written.into_iter().flatten().collect()
+    }
+}
+
+impl Session {
+    /// The session's last job. An error means that it did not begin; its own is in the outcome.
+    pub fn render_to_files(
+        &mut self,
+        plan: Plan,
+        options: &FileOptions,
+        notify: &mut dyn FnMut(Notice),
+    ) -> Result<(Arc<Job>, Outcome)> {
+        options.check(&plan)?;
+        self.start_devices();
+        let now = || options.started.elapsed().as_secs_f64();
+        let scene =
+            Vec::from_iter(plan.scenes.iter().map(|path| path.display().to_string())).join(" ");
+        let (load_start, mut setup) = (now(), plan.load(&[])?);
+        let (load, triangles) = (load_start..now(), setup.scene.triangle_count() as u64);
+        setup.warnings.drain(..).for_each(|warning| notify(Notice::Warning(warning)));
+        setup.notes.drain(..).for_each(|note| notify(Notice::Note(note)));
+        let mut checkpoint = options.open_checkpoint(&setup, notify)?;
+        let (compile_start, job) = (now(), Arc::new(setup.compile()?));
+        let (bvh, settings) = (compile_start..now(), job.settings);
+        checkpoint.rescale(libm::ilogbf(job.film_scale(0)));
+        let samples = settings.area().pixel_count() * u64::from(settings.spp);
+        notify(Notice::Loaded { seconds: bvh.end - load.start, samples });
+
+        crate::heap::keep_freed_memory();
+        let run = Run {
+            options: master::Options {
+                checkpoint_seconds: options.checkpoint.as_ref().map(|(_, seconds)| *seconds),
+                preview_seconds: options.preview_seconds,
+                deadline: options.time_limit.map(|limit| limit - closing_seconds(limit, &job)),
+                keeps_timeline: options.reports.trace.is_some()
+                    || options.reports.tile_map.is_some(),
+                ..Default::default()
+            },
+            checkpoint,
+            checkpoint_path: options.checkpoint.as_ref().map(|(path, _)| &**path),
+            started: options.started,
+            stop: options.stop,
+            is_last: true,
+        };
+        let mut outcome = self.render(&job, run, &mut FileSink::new(job.clone()), notify);
+        outcome.report = Report {
+            scene,
+            triangles,
+            width: settings.area().width,
+            height: settings.area().height,
+            spp: settings.spp,
+            seed: settings.seed,
+            max_bounces: settings.max_bounces,
+            frames: job.frames.len() as u32,
+            ranks: self.rank_count().unwrap_or(1),
+            mpi_library: self.mpi_library.clone(),
+            load_seconds: load.end - load.start,
+            bvh_seconds: bvh.end - bvh.start,
+            total_seconds: now(),
+            ..outcome.report
+        };
+        outcome.report.derive();
+        outcome.timeline.phases.splice(..0, [("load".into(), load), ("BVH".into(), bvh)]);
+        Ok((job, outcome))
+    }
+}
+
+impl FileOptions<'_> {
+    /// Refuses before the render what would fail after it.
+    fn check(&self, plan: &Plan) -> Result<()> {
+        let ReportFiles { report, trace, tile_map } = &self.reports;
+        let named = plan.outputs.paths.iter().chain(&plan.scenes);
+        let mut taken = Vec::from_iter(named.flat_map(std::path::absolute));
+        let checkpoint = self.checkpoint.as_ref().map(|(path, _)| path);
+        for path in [report, trace, tile_map].into_iter().flatten().chain(checkpoint) {
+            check_writable(path)?;
+            let whole = std::path::absolute(path).map_err(|error| Error::in_file(path, error))?;
+            if taken.contains(&whole) {
+                return Err(Error::in_file(path, "this file is named for two purposes"));
+            }
+            taken.push(whole);
+        }
+        tile_map.as_deref().map(check_tile_map).transpose()?;
+        if (Grid { area: plan.settings.area(), side: self.tile_side }).tile_count() > MOST_TILES {
+            return Err(Error::Input(format!(
+                "a frame may have at most {MOST_TILES} tiles; raise --tile"
+            )));
+        }
+        // The sums, and the picture that is resolved from them.
+        let sizes = [plan.settings.frame_bytes() * 3 / 2, host::memory_bytes()];
+        let [needed, available] = sizes.map(|bytes| bytes as f64 / f64::from(1 << 30));
+        if needed > available {
+            return Err(Error::Input(format!(
+                "a frame of this size needs {needed:.1} GiB, and this host has {available:.1}; \
+                 render it in parts with --crop"
+            )));
+        }
+        Ok(())
+    }
+
+    fn open_checkpoint(&self, setup: &Setup, notify: &mut dyn FnMut(Notice)) -> Result<Checkpoint> {
+        let tile_side = self.tile_side.min(LARGEST_TILE_SIDE);
+        let Some((path, _)) = &self.checkpoint else { return Ok(Checkpoint::empty(tile_side)) };
+        let resumed = Checkpoint::resume(path, setup, tile_side)?;
+        resumed
+            .warning
+            .map(Notice::Warning)
+            .into_iter()
+            .chain(resumed.note.map(Notice::Note))
+            .for_each(notify);
+        Ok(resumed.checkpoint)
+    }
+}
+
+/// What is kept back from a time limit for writing the last frame and for exiting.
+fn closing_seconds(limit: f64, Job { settings, outputs, .. }: &Job) -> f64 {
+    let per_pixel =
+        3e-7 * outputs.paths.len() as f64 + if outputs.film.denoise { 2e-5 } else { 0.0 };
+    let writing =
+        per_pixel * settings.area().pixel_count() as f64 / rayon::current_num_threads() as f64;
+    (0.2 * limit).min(0.5) + 0.01 * limit + writing
+}

@@ -1,0 +1,141 @@
+//! Sessions with devices on threads of the test.
+
+use std::sync::atomic::Ordering;
+
+use super::*;
+use crate::device::Backend;
+use crate::error::Error;
+use crate::film::Picture;
+use crate::job::{Destination, Frame, Plan};
+use crate::protocol::{Cause, Failure, LeaseId, Remedy, SceneIndex, WorkerMessage};
+use crate::sink::MemorySink;
+use crate::spec::RenderSpec;
+use crate::transport::loopback::Loopback;
+use crate::transport::{Exit, MpiProgress};
+
+fn job(words: &str) -> Job {
+    let spec = RenderSpec::of(&format!("size=24x16 spp=2 {words}"));
+    let scene = concat!(env!("CARGO_MANIFEST_DIR"), "/scenes/cornell.obj");
+    Plan::new(vec![scene.into()], spec, Destination::Memory)
+        .unwrap()
+        .load(&[])
+        .unwrap()
+        .compile()
+        .unwrap()
+}
+
+fn cpu(injections: &[&str]) -> WorkerOptions {
+    let injections = injections.iter().map(|text| text.parse().unwrap()).collect();
+    WorkerOptions { injections, init_seconds: 0.01, ..WorkerOptions::new(Backend::Cpu, 1) }
+}
+
+fn render(session: &mut Session, job: &Job) -> (Vec<Picture>, Outcome) {
+    let mut sink = MemorySink::new(job);
+    let outcome = session.render(job, Run::new(&AtomicBool::new(false)), &mut sink, &mut drop);
+    (sink.pictures.into_values().collect(), outcome)
+}
+
+fn alone(job: &Job) -> Vec<Picture> {
+    render(&mut Session::local(cpu(&[])), job).0
+}
+
+fn starts(outcome: &Outcome) -> u32 {
+    outcome.report.workers.iter().map(|worker| worker.init_attempts).sum()
+}
+
+#[test]
+fn twenty_renders_of_changing_scenes_start_the_device_once() {
+    let jobs = ["", "material=gold", "floor=true env=studio", "seed=1 layers=depth"].map(job);
+    let (expected, mut session) = (jobs.each_ref().map(alone), Session::local(cpu(&[])));
+    assert!(expected.windows(2).all(|pair| pair[0] != pair[1]));
+    for (round, (job, expected)) in jobs.iter().zip(&expected).cycle().take(20).enumerate() {
+        let (pictures, outcome) = render(&mut session, job);
+        assert!(pictures == *expected && outcome.report.faults.is_empty());
+        assert_eq!(starts(&outcome), u32::from(round == 0));
+    }
+}
+
+#[test]
+fn stopped_job_leaves_nothing_in_the_next() {
+    let (endless, small, mut session) =
+        (job("spp=1000000"), job("seed=3"), Session::local(cpu(&[])));
+    let stop = AtomicBool::new(false);
+    let outcome =
+        session.render(&endless, Run::new(&stop), &mut MemorySink::new(&endless), &mut |notice| {
+            stop.fetch_or(
+                matches!(notice, Notice::Progress(it) if it.samples > 0),
+                Ordering::Relaxed,
+            );
+        });
+    assert!(matches!(outcome.result, Err(Error::Stopped(_))));
+    let (pictures, outcome) = render(&mut session, &small);
+    assert!(pictures == alone(&small) && starts(&outcome) == 0);
+}
+
+#[test]
+fn worker_that_gave_up_is_tried_again_unless_it_gave_a_wrong_answer() {
+    let job = job("");
+    let works = |session: &mut Session| render(session, &job).1.result.is_ok();
+    let sessions = std::iter::repeat_with(|| Session::local(cpu(&["init-fail=0.5"])));
+    let mut failed = sessions.take(50).find_map(|mut it| (!works(&mut it)).then_some(it)).unwrap();
+    assert!((0..50).any(|_| works(&mut failed)));
+
+    let mut caught = Session::local(cpu(&["wrong=0.3"]));
+    assert!((0..100).any(|_| !works(&mut caught)));
+    assert!(!(0..20).any(|_| works(&mut caught)));
+}
+
+#[test]
+fn device_that_is_caught_in_a_later_job_casts_doubt_on_earlier_images_once() {
+    let (mut roster, worker) = (Roster::default(), WorkerId(3));
+    let (job, lease, result) = (JobId(1), LeaseId(1), Default::default());
+    let mut end_job = |message| {
+        roster.observe(worker, &message);
+        roster.end_job(true).collect::<Vec<_>>()
+    };
+    assert_eq!(end_job(WorkerMessage::Result { job, lease, device_seconds: 1.0, result }), [""; 0]);
+    let failure = Failure::new(Cause::WrongAnswer, Remedy::None, "");
+    assert!(
+        end_job(WorkerMessage::DeviceLost { failure, is_last: true })[0].contains("earlier images")
+    );
+    assert_eq!(end_job(WorkerMessage::Heartbeat), [""; 0]);
+}
+
+#[test]
+fn ranks_render_frames_of_several_scenes_job_after_job() {
+    let parts = ["", "material=gold", "floor=true env=studio"].map(job);
+    let mut mixed =
+        Job { scenes: parts.iter().map(|part| part.scenes[0].clone()).collect(), ..job("") };
+    let order = [0, 1, 1, 2, 0];
+    mixed.frames =
+        order.map(|it| Frame { scene: SceneIndex(it), ..parts[it as usize].frames[0] }).into();
+    let expected = order.map(|it| alone(&parts[it as usize]).remove(0));
+    std::thread::scope(|scope| {
+        let start = |(mut network, rank): (Loopback, u32)| {
+            let (sender, endpoint) = crossbeam_channel::bounded(1);
+            scope.spawn(move || {
+                let progress = MpiProgress::new(&mut network, 3, 60.0);
+                sender.send(progress.endpoint().clone()).unwrap();
+                assert_eq!(progress.run(&AtomicBool::new(false)), Exit::Finalize(0));
+            });
+            let endpoint = endpoint.recv().unwrap();
+            if rank > 0 {
+                let endpoint = endpoint.clone();
+                scope.spawn(move || (serve(&endpoint, rank, cpu(&[])), endpoint.finish(0)));
+            }
+            endpoint
+        };
+        let endpoint =
+            Vec::from_iter(Loopback::ranks::<3>().into_iter().zip(0..).map(start)).remove(0);
+        let ranks = Ranks { workers: 1..3, silence_seconds: 60.0 };
+        let mut session = Session::on_rank_0(endpoint.clone(), ranks, "loopback", None);
+        let renders = [(); 3].map(|()| render(&mut session, &mixed));
+        drop(session);
+        endpoint.finish(0);
+        assert!(
+            renders
+                .iter()
+                .all(|(pictures, outcome)| *pictures == expected && outcome.result.is_ok())
+        );
+    });
+}

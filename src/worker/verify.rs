@@ -1,0 +1,102 @@
+//! Checks a device's results against the CPU. Both give the same bits, so any difference is a fault.
+
+use std::sync::Arc;
+use std::thread;
+
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+
+use crate::compile::CompiledScene;
+use crate::device::cpu::render_pixel;
+use crate::protocol::{Batch, BatchResult, Cause, Failure, Remedy};
+use crate::tile::Tile;
+
+/// The CPU takes one sample for this many of the device's, at which one core keeps up with a GPU.
+const SAMPLES_PER_CHECK: u32 = 1 << 14;
+const PIXELS: std::ops::RangeInclusive<usize> = 2..=32;
+/// A pixel with no more samples than this is always checked whole.
+const FEW_SAMPLES: u32 = 64;
+
+/// Renders pixels on a thread of its own, while the device renders all.
+pub(super) struct Verifier {
+    cases: Sender<(Arc<CompiledScene>, Batch, Vec<u32>, Sender<Reference>)>,
+}
+
+/// Pixels of a batch with their sums.
+type Reference = Vec<(u32, Vec<u64>)>;
+
+/// What a batch's result must agree with.
+pub(super) struct Expectation {
+    sum_count: usize,
+    /// Without those of the pixels that were added to be checked.
+    wanted_sums: usize,
+    reference: Receiver<Reference>,
+}
+
+impl Verifier {
+    pub fn start() -> Self {
+        let (cases, queue) = unbounded();
+        let verifier = Self { cases };
+        thread::spawn(move || {
+            for (scene, batch, pixels, answer) in queue {
+                let render = |pixel| {
+                    let mut sums = vec![0; batch.sampling.channels as usize];
+                    render_pixel(&scene, &batch, pixel, &mut sums);
+                    (pixel, sums)
+                };
+                _ = answer.send(pixels.into_iter().map(render).collect());
+            }
+        });
+        verifier
+    }
+
+    pub fn every_pixel(&self, scene: &Arc<CompiledScene>, batch: &Batch) -> Expectation {
+        self.expect(scene, batch, (0..batch.pixel_count).collect())
+    }
+
+    /// A pixel whose samples would keep the CPU longer than the batch keeps the device is added to
+    /// the batch once more with few of them, and checked in that form.
+    pub fn random_pixels(&self, scene: &Arc<CompiledScene>, batch: &mut Batch) -> Expectation {
+        let (wanted_sums, pixel_count) = (batch.sum_count(), batch.pixel_count);
+        let (mut budget, mut pixels) = (batch.path_count / SAMPLES_PER_CHECK, Vec::new());
+        while pixels.len() < *PIXELS.start() || budget > 0 && pixels.len() < *PIXELS.end() {
+            let mut pixel = fastrand::u32(..pixel_count);
+            let (&task, index) = batch.locate(pixel);
+            if task.sample_count > budget.max(FEW_SAMPLES) {
+                let (x, y) = (task.x + index % task.width, task.y + index / task.width);
+                pixel = batch.pixel_count;
+                let samples = task.first_sample..task.first_sample + FEW_SAMPLES;
+                batch.push(task.view, Tile { x, y, width: 1, height: 1 }, samples);
+            }
+            budget = budget.saturating_sub(batch.locate(pixel).0.sample_count);
+            pixels.push(pixel);
+        }
+        Expectation { wanted_sums, ..self.expect(scene, batch, pixels) }
+    }
+
+    fn expect(&self, scene: &Arc<CompiledScene>, batch: &Batch, pixels: Vec<u32>) -> Expectation {
+        let (answer, reference) = bounded(1);
+        self.cases
+            .send((scene.clone(), batch.clone(), pixels, answer))
+            .expect("the verifier outlives its cases");
+        Expectation { sum_count: batch.sum_count(), wanted_sums: batch.sum_count(), reference }
+    }
+}
+
+impl Expectation {
+    /// Also takes the marks off the result's sums.
+    pub fn check(self, result: &mut BatchResult) -> Result<(), Failure> {
+        let reference = self.reference.recv().expect("the verifier answers every case");
+        let is_right = |(pixel, sums): &(u32, Vec<u64>), all: &[u64]| {
+            all[*pixel as usize * sums.len()..].starts_with(sums)
+        };
+        let fault = if result.sums.len() != self.sum_count || !result.unmark() {
+            "the device returned zeros where it had rendered"
+        } else if !reference.iter().all(|pixel| is_right(pixel, &result.sums)) {
+            "the device returned pixels that differ from the CPU's"
+        } else {
+            result.sums.truncate(self.wanted_sums);
+            return Ok(());
+        };
+        Err(Failure::new(Cause::WrongAnswer, Remedy::None, fault))
+    }
+}

@@ -1,0 +1,83 @@
+// Entry points into single parts of the kernels, which src/kernel_tests/inspector.rs compiles.
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include "path.h"
+#include "trace_cpu.h"
+
+// Generated from src/kernel_tests/inspector.rs.
+#include "queries.h"
+
+FUNCTION uint brute_force(const Scene& scene, Vec3 origin, Vec3 direction) {
+    Ray ray = make_ray(origin, direction);
+    Traversal traversal = start_traversal(LARGE_FLOAT);
+    for (uint index = scene.triangle_count; index-- > 0;) {
+        traversal.first_triangle = index;
+        traversal.all_triangles = traversal.pending_triangles = 1;
+        visit_triangle<false>(scene, ray, traversal);
+    }
+    return traversal.triangle;
+}
+
+FUNCTION QueryResult hit_query(const Scene& scene, uint hit) {
+    return {{}, {}, 0.0f, hit == NONE ? NONE : triangle_at(scene, hit).id};
+}
+
+// Samples the BSDF at the ray's hit with `u`, or evaluates it for the direction `other`.
+FUNCTION QueryResult bsdf_query(const Scene& scene, const Query& q) {
+    uint hit = trace<false>(scene, q.origin, q.direction);
+    if (hit == NONE) return {{}, {}, 0.0f, NONE};
+    const Material& material = material_at(scene, triangle_at(scene, hit).material);
+    Bsdf bsdf = bsdf_at(scene, surface_interaction(scene, hit, q.origin, q.direction), material,
+                        -q.direction);
+    if (q.kind == BSDF_VALUE) {
+        BsdfEval eval = evaluate_bsdf(scene, bsdf, q.other);
+        return {bsdf.normal, eval.value, eval.pdf, 0};
+    }
+    BsdfSample sample = sample_bsdf(scene, bsdf, {q.u.x, q.u.y}, q.u.z);
+    return {sample.direction, sample.weight, sample.pdf, 0};
+}
+
+// Samples the lights from `origin`, whose normal is `other` (or zero), or returns their pdf for
+// `direction`.
+FUNCTION QueryResult light_query(const Scene& scene, const Query& q) {
+    LightSampleContext context =
+        light_sample_context(q.origin, length_squared(q.other) > 0 ? pack_octahedral(q.other) : 0);
+    if (q.kind == LIGHT_SAMPLE) {
+        LightSample sample = sample_lights(scene, context, {q.u.x, q.u.y});
+        return {sample.direction, sample.weight, sample.pdf, 0};
+    }
+    float pdf = evaluate_environment(scene, q.direction).pdf * scene.environment.chance;
+    for (uint i = 0; i < scene.sun_count; i++) {
+        const Sun& sun = scene.suns[i];
+        if (sun_contains(sun, q.direction)) pdf += sun_pdf(sun) * sun.chance;
+    }
+    uint hit = trace<false>(scene, q.origin, q.direction);
+    if (hit != NONE && triangle_at(scene, hit).emitter != NONE) {
+        SurfaceInteraction surface = surface_interaction(scene, hit, q.origin, q.direction);
+        pdf +=
+            light_pdf_at_hit(scene, context, q.direction, surface, triangle_at(scene, hit).emitter);
+    }
+    return {{}, {}, pdf, 0};
+}
+
+static QueryResult inspect(const Scene& scene, const Query& q) {
+    if (q.kind == TREE_HIT) return hit_query(scene, trace<false>(scene, q.origin, q.direction));
+    if (q.kind == BRUTE_FORCE_HIT)
+        return hit_query(scene, brute_force(scene, q.origin, q.direction));
+    if (q.kind == BSDF_SAMPLE || q.kind == BSDF_VALUE) return bsdf_query(scene, q);
+    if (q.kind == LIGHT_SAMPLE || q.kind == LIGHT_PDF) return light_query(scene, q);
+    if (q.kind == SCALAR_FUNCTIONS) {
+        CosSin angle = cos_sin_turns(q.u.x);
+        return {{angle.cosine, angle.sine, arc_tangent(q.u.y, q.u.x)},
+                {logarithm(q.u.z), exp_negative(q.u.z), 0.0f},
+                0.0f,
+                0};
+    }
+    Vec2 pair = q.kind == RANDOM_PAIR ? sobol_2d((uint)q.u.x, (uint)q.u.y, (uint)q.u.z)
+                                      : sample_filter(true, {q.u.x, q.u.y});
+    return {{pair.x, pair.y, 0.0f}, {}, 0.0f, 0};
+}
+
+extern "C" const Inspector entry_points = INSPECTOR_ENTRY_POINTS;
