@@ -1,5 +1,6 @@
 //! Writes the kernels' copy of the shared structs, compiles the kernels for the CPU, and gathers
-//! their source into one text for NVRTC.
+//! their source into one text for NVRTC. Also names the build, and gives
+//! `raytrace-mpi` the run path of its MPI.
 
 #[path = "src/layout/header.rs"]
 mod header;
@@ -7,20 +8,23 @@ mod header;
 #[path = "src/layout/mod.rs"]
 mod layout;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use layout::macros;
+use xxhash_rust::xxh3::Xxh3;
 
 /// Floating-point arithmetic must be exactly as written, or the bits would differ from the GPU's.
 const CPU_FLAGS: &str = "-std=c++17 -ffp-contract=off -fno-fast-math -fno-math-errno \
                          -fno-exceptions -fno-rtti -fno-strict-aliasing";
 const AVX2_FLAGS: &str = "-mavx2 -mfma -mbmi -mpopcnt";
+const SOURCE_EXTENSIONS: [&str; 4] = ["rs", "h", "cpp", "cu"];
 
 fn layout_header() -> String {
     let functions = layout::CpuEntryPoints::FUNCTIONS;
-    let check = |name| format!("static_assert(sizeof(kernel_takes_wave({name})))");
+    let check =
+        |(name, argument): &_| format!("static_assert(sizeof(kernel_takes<{argument}>({name})))");
     format!(
         "#pragma once\n{}{}#define CHECK_GPU_KERNELS {}\n",
         header::data(layout::CONSTANTS, layout::STRUCTS),
@@ -48,31 +52,77 @@ fn amalgamate(name: &str, out: &Path, seen: &mut HashSet<String>, text: &mut Str
     }
 }
 
-fn compile_for_cpu(variant: &str, flags: &str, out: &Path) {
-    let mut build = cc::Build::new();
+/// Adds the names and bytes of all files under `path`.
+fn hash_files(path: &Path, hasher: &mut Xxh3) -> io::Result<()> {
+    if path.is_dir() {
+        let entries = path.read_dir()?.map(|entry| Ok(entry?.path()));
+        let entries: BTreeSet<_> = entries.collect::<io::Result<_>>()?;
+        return entries.iter().try_for_each(|entry| hash_files(entry, hasher));
+    }
+    if path.extension().is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|known| it == *known)) {
+        hasher.update(path.as_os_str().as_encoded_bytes());
+        hasher.update(&fs::read(path)?);
+    }
+    Ok(())
+}
+
+/// This script runs after any change to `src`, so the compiler is spared unless `inputs` changes.
+fn compile_for_cpu(variant: &str, flags: &str, inputs: u64, out: &Path) -> io::Result<()> {
+    let (mut build, folder) = (cc::Build::new(), out.join(variant));
     build.cpp(true).cpp_link_stdlib(None).opt_level(3).debug(false);
-    build.include("kernels").include(out).out_dir(out.join(variant));
+    build.include("kernels").include(out).out_dir(&folder);
     build.define("ENTRY_POINTS", format!("raytrace_kernels_{variant}").as_str());
     build.flags(CPU_FLAGS.split_whitespace().chain(flags.split_whitespace()));
+    let stamp = format!("{inputs:x} {:?}", build.get_compiler().to_command());
+    if fs::read_to_string(folder.join("stamp")).is_ok_and(|last| last == stamp) {
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        println!("cargo::rustc-link-lib=static=kernels_{variant}");
+        return Ok(());
+    }
     build.file("kernels/entry_cpu.cpp").compile(&format!("kernels_{variant}"));
+    fs::write(folder.join("stamp"), stamp)
+}
+
+/// `mpi-sys` keeps only the libraries of `mpicc -show`. Without its run path too, a rank could load
+/// the library of another MPI.
+#[cfg(feature = "mpi")]
+fn keep_run_path_of_mpicc() {
+    println!("cargo::rerun-if-env-changed=MPICC");
+    let mpicc = build_probe_mpi::probe().ok().and_then(|mpi| mpi.mpicc);
+    let shown = mpicc.and_then(|it| std::process::Command::new(it).arg("-show").output().ok());
+    let words = shown.and_then(|it| shlex::split(&String::from_utf8_lossy(&it.stdout)));
+    let for_linker = words.iter().flatten().filter_map(|word| word.strip_prefix("-Wl,"));
+    let mut for_linker =
+        for_linker.flat_map(|list| list.split(',')).map(|it| it.trim_start_matches('-'));
+    while let Some(word) = for_linker.next() {
+        let folder = if word == "rpath" { for_linker.next() } else { word.strip_prefix("rpath=") };
+        folder.inspect(|it| println!("cargo::rustc-link-arg-bin=raytrace-mpi=-Wl,-rpath,{it}"));
+    }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=kernels");
-    println!("cargo::rerun-if-changed=src/layout");
+    println!("cargo::rerun-if-changed=src");
     // For the tests, which compile their own entry points.
     println!("cargo::rustc-env=KERNEL_CPU_FLAGS={CPU_FLAGS}");
     println!("cargo::rustc-env=KERNEL_AVX2_FLAGS={AVX2_FLAGS}");
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("layout.h"), layout_header())?;
+    let (out, header) = (PathBuf::from(env::var("OUT_DIR")?), layout_header());
+    fs::write(out.join("layout.h"), &header)?;
 
     let mut source = String::new();
     amalgamate("entry_cuda.cu", &out, &mut HashSet::new(), &mut source);
     fs::write(out.join("kernels.cu"), source)?;
 
-    compile_for_cpu("portable", "", &out);
+    let mut hasher = Xxh3::new();
+    hasher.update(header.as_bytes());
+    hash_files("kernels".as_ref(), &mut hasher)?;
+    compile_for_cpu("portable", "", hasher.digest(), &out)?;
     if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
-        compile_for_cpu("avx2", AVX2_FLAGS, &out);
+        compile_for_cpu("avx2", AVX2_FLAGS, hasher.digest(), &out)?;
     }
+    hash_files("src".as_ref(), &mut hasher)?;
+    println!("cargo::rustc-env=SOURCE_HASH={:08x}", hasher.digest() as u32);
+    #[cfg(feature = "mpi")]
+    keep_run_path_of_mpicc();
     Ok(())
 }

@@ -40,6 +40,16 @@ FUNCTION float approximate_inverse(float x) {
 FUNCTION uint popcount(uint x) { return __popc(x); }
 FUNCTION uint reverse_bits(uint x) { return __brev(x); }
 FUNCTION void accumulate(u64* sum, u64 amount) { atomicAdd(sum, amount); }
+// Leaves `sum` at `limit` or above once it has reached that. Small amounts do not wait for the
+// atomic's answer: a task has at most 2^25 for one sum, which cannot wrap it. Large ones can wrap
+// it for a moment, but the thread that does so sets it back.
+FUNCTION void accumulate_up_to(u64* sum, u64 amount, u64 limit) {
+    constexpr u64 SMALL = 1ull << 36;
+    if (amount < SMALL)
+        atomicAdd(sum, amount);
+    else if (atomicAdd(sum, amount) >= limit - amount)
+        atomicExch(sum, limit);
+}
 FUNCTION void increment(uint* counter) { atomicAdd(counter, 1u); }
 
 #else
@@ -81,6 +91,9 @@ FUNCTION uint reverse_bits(uint x) {
 }
 // No atomics are needed, since only one thread writes to a pixel.
 FUNCTION void accumulate(u64* sum, u64 amount) { *sum += amount; }
+FUNCTION void accumulate_up_to(u64* sum, u64 amount, u64 limit) {
+    *sum = *sum + amount < limit ? *sum + amount : limit;
+}
 FUNCTION void increment(uint* counter) { ++*counter; }
 
 #endif

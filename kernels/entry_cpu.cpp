@@ -10,6 +10,7 @@
 // Internal linkage keeps the linker from merging the two compilations.
 namespace {
 
+#include "checksum.h"
 #include "path.h"
 #include "trace_cpu.h"
 
@@ -24,10 +25,16 @@ void render_pixel(const Scene& scene, const Sampling& sampling, const KernelTask
             uint hit = trace<false>(scene, path.origin, path.direction);
             result = shade_path(scene, sampling, film, path, hit, shadow);
             if (result.casts_shadow && trace<true>(scene, shadow.origin, shadow.to_light) == NONE)
-                add_radiance(scene, film, 0, shadow.radiance);
+                add_radiance(sampling, film, 0, shadow.radiance);
             counts.rays += 1 + result.casts_shadow;
         }
     }
+}
+
+u64 checksum(const u64* words, u64 count, u64 first_index, u64 addend) {
+    u64 sum = 0;
+    for (u64 i = 0; i < count; i++) sum += checksum_term(words[i] + addend, first_index + i);
+    return sum;
 }
 
 void albedo_cell(uint row, uint column, float ior, Vec2& cell) {

@@ -1,5 +1,6 @@
 // The kernels for the GPU: a wavefront path tracer. Each wave refills the pool with camera rays,
 // traces every path's ray, shades the hits into a second buffer, and traces the shadow rays.
+#include "checksum.h"
 #include "geometry/traversal.h"
 #include "path.h"
 #include "box_test_cuda.h"
@@ -86,7 +87,7 @@ template <bool SHADOWS> FUNCTION void finish_ray(const Wave& wave, uint index, u
         float2 green_blue = __ldcs(wave.shadows.radiances + index);
         Vec3 radiance = {__ldcs(&wave.shadows.to_lights[index].w), green_blue.x, green_blue.y};
         uint pixel = float_to_bits(__ldcs(&wave.shadows.origins[index].w));
-        add_radiance(wave.scene, wave_film(wave), pixel, radiance);
+        add_radiance(wave.sampling, wave_film(wave), pixel, radiance);
     }
 }
 
@@ -183,6 +184,16 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, SHADE_BLOCKS_PER_SM)
     }
 }
 
-// Fails to compile unless each kernel that the host launches exists and takes a Wave.
-__device__ char kernel_takes_wave(void (*)(Wave));
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) checksum(const ChecksumRange range) {
+    u64 sum = 0, stride = (u64)gridDim.x * BLOCK_THREADS;
+#pragma unroll 4
+    for (u64 i = blockIdx.x * BLOCK_THREADS + threadIdx.x; i < range.count; i += stride)
+        sum += checksum_term(__ldcs(range.words + i), i);
+    for (uint lanes = WARP_SIZE / 2; lanes > 0; lanes /= 2)
+        sum += __shfl_down_sync(ALL_LANES, sum, lanes);
+    if (threadIdx.x % WARP_SIZE == 0) atomicAdd(range.sum, sum);
+}
+
+// Fails to compile unless each kernel that the host launches exists and takes the right argument.
+template <typename Argument> __device__ char kernel_takes(void (*)(Argument));
 CHECK_GPU_KERNELS;

@@ -13,17 +13,21 @@ FUNCTION u64* pixel_sums(const Film& film, uint pixel) {
     return film.sums + (u64)pixel * film.channels;
 }
 
+// A sum of colour saturates, which does not depend on the order either. Any value from FULL_SUM up
+// stands for FULL_SUM.
 FUNCTION void add_fixed_point(u64* sum, float amount) {
-    constexpr float LIMIT = (float)(1ull << CONTRIBUTION_BITS) * ONE_MINUS_EPSILON;
-    if (amount >= 0.5f) accumulate(sum, (u64)(long long)minimum(amount + 0.5f, LIMIT));
+    constexpr u64 FULL_SUM = SUM_MARK_BYTE * 0x0101010101010101ull + (1ull << SUM_BITS);
+    if (!(amount >= 0.5f)) return;
+    float bounded = minimum(amount + 0.5f, (float)(1ull << SUM_BITS));
+    accumulate_up_to(sum, (u64)(long long)bounded, FULL_SUM);
 }
 
-FUNCTION void add_radiance(const Scene& scene, const Film& film, uint pixel, Vec3 radiance) {
+FUNCTION void add_radiance(const Sampling& sampling, const Film& film, uint pixel, Vec3 radiance) {
     if (!is_finite(radiance)) return increment(film.non_finite);
     u64* sums = pixel_sums(film, pixel);
-    add_fixed_point(sums, radiance.x * scene.film_scale);
-    add_fixed_point(sums + 1, radiance.y * scene.film_scale);
-    add_fixed_point(sums + 2, radiance.z * scene.film_scale);
+    add_fixed_point(sums, radiance.x * sampling.film_scale);
+    add_fixed_point(sums + 1, radiance.y * sampling.film_scale);
+    add_fixed_point(sums + 2, radiance.z * sampling.film_scale);
 }
 
 // For values from -1 to 1. Negative sums are stored in two's complement.

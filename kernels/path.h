@@ -141,7 +141,8 @@ FUNCTION bool sample_direct_light(const Scene& scene, const Sampling& sampling, 
                                   const SurfaceInteraction& surface, const Bsdf& bsdf,
                                   ShadowRay& shadow) {
     LightSampleContext context = light_sample_context(offset_position(surface), path.packed_normal);
-    LightSample light = sample_lights(scene, context, sample_2d(path, DIMENSION_LIGHT));
+    LightSample light =
+        sample_lights(scene, context, surface.position, sample_2d(path, DIMENSION_LIGHT));
     if (max_component(light.weight) == 0.0f) return false;
     BsdfEval eval = evaluate_bsdf(scene, bsdf, light.direction);
     float weight = mis_weight(sampling, light.pdf, eval.pdf, STRATEGY_MATERIALS);
@@ -209,7 +210,7 @@ FUNCTION ShadeResult shade_path(const Scene& scene, const Sampling& sampling, co
         if (bounces == 0 && sampling.albedo_channel != NONE)
             add_to_layer(sums + sampling.albedo_channel, radiance);
         if (bounces > 0 || sampling.alpha_channel == NONE)
-            add_radiance(scene, film, path.pixel, clamp_indirect(sampling, radiance, bounces));
+            add_radiance(sampling, film, path.pixel, clamp_indirect(sampling, radiance, bounces));
         return {};
     }
 
@@ -225,7 +226,7 @@ FUNCTION ShadeResult shade_path(const Scene& scene, const Sampling& sampling, co
     path.throughput = path.throughput * transmittance(scene, path.medium, surface.distance);
     if (USES(scene, FEATURE_EMITTERS) && triangle.emitter != NONE) {
         Vec3 emitted = emitted_radiance(scene, sampling, path, surface, material, triangle.emitter);
-        add_radiance(scene, film, path.pixel,
+        add_radiance(sampling, film, path.pixel,
                      clamp_indirect(sampling, path.throughput * emitted, bounces));
     }
     if (bounces > 0 && bounces == sampling.max_bounces) return {};

@@ -1,13 +1,20 @@
 //! Writing a file so that readers see the old one or the whole new one, never a part.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter};
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, BufReader, BufWriter};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::error::{Error, Result};
+
+/// A file that is being written is a hidden *part* beside its target.
+const PART_PREFIX: &str = ".raytrace-";
+const PART_SUFFIX: &str = ".part";
 
 /// Refuses now what [`write_atomically`] could not write later. Changes nothing on disk.
 pub(crate) fn check_writable(path: &Path) -> Result<()> {
@@ -83,21 +90,70 @@ pub(crate) fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// A link keeps pointing to the file that is replaced.
-fn resolve(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+/// Follows links, also to a file that is not there yet, so that they stay links.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS).last().unwrap_or_default()
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// XXH3-64 of a file's bytes.
+pub(crate) fn hash_of(path: &Path) -> io::Result<u64> {
+    let mut hasher = Xxh3::new();
+    io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut hasher)?;
+    Ok(hasher.digest())
+}
+
+/// How the names of the parts of `target` begin.
+fn part_prefix(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default().as_encoded_bytes();
+    format!("{PART_PREFIX}{:016x}-", xxh3_64(name))
+}
+
+/// It is locked while it is open, so that [`remove_stale_parts`] leaves it alone.
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".raytrace-")
-        .suffix(".part")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder_of(path))
+    loop {
+        let temporary = tempfile::Builder::new()
+            .prefix(&part_prefix(path))
+            .suffix(PART_SUFFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder_of(path))?;
+        _ = temporary.as_file().lock();
+        if temporary.path().exists() {
+            return Ok(temporary);
+        }
+    }
+}
+
+/// Removes the parts that killed jobs left of `targets`, and any that is a day old in their folders.
+/// Other parts may be those of jobs on other hosts, whose locks some file systems do not show.
+pub(crate) fn remove_stale_parts(targets: impl IntoIterator<Item = PathBuf>) {
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    let mut prefixes = HashMap::<PathBuf, HashSet<String>>::new();
+    for target in targets.into_iter().map(|path| resolve(&path)) {
+        prefixes.entry(folder_of(&target).into()).or_default().insert(part_prefix(&target));
+    }
+    for (folder, prefixes) in prefixes {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let name = entry.file_name().into_string().unwrap_or_default();
+            if !(name.starts_with(PART_PREFIX) && name.ends_with(PART_SUFFIX)) {
+                continue;
+            }
+            let is_own = name.rfind('-').is_some_and(|end| prefixes.contains(&name[..=end]));
+            let age = entry.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
+            if (is_own || age > Some(DAY))
+                && entry.file_type().is_ok_and(|kind| kind.is_file())
+                && let Ok(part) = File::options().write(true).open(entry.path())
+                && !matches!(part.try_lock(), Err(TryLockError::WouldBlock))
+            {
+                _ = fs::remove_file(entry.path());
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -145,6 +201,19 @@ mod tests {
         write_atomically(&link, |writer| writer.write_all(b"new")).unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read(&file).unwrap(), b"new");
+    }
+
+    #[test]
+    fn only_parts_that_nobody_is_writing_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs] = ["ours.png", "theirs.png"].map(|name| folder.path().join(name));
+        let abandon = |target| temporary_beside(target).unwrap().keep().unwrap().1;
+        let parts = [abandon(&ours), abandon(&theirs), abandon(&theirs)];
+        File::open(&parts[2]).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        let pending = PendingFile::beside(&ours).unwrap();
+        remove_stale_parts([ours]);
+        assert_eq!(parts.map(|part| part.exists()), [false, true, false]);
+        pending.commit().unwrap();
     }
 
     #[test]

@@ -27,7 +27,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Bad input in the file at `path`.
     pub(crate) fn in_file(path: &Path, fault: impl Display) -> Self {
-        Self::Input(format!("{}: {fault}", path.display()))
+        Self::Input(format!("{}: {fault}", printable(path.display())))
     }
 
     pub(crate) fn exit_status(&self) -> u8 {
@@ -37,6 +37,16 @@ impl Error {
             Self::Stopped(_) => 75,
         }
     }
+}
+
+/// With each control character written as an escape, so that a user's text stays on its line and
+/// gives the terminal no commands.
+pub(crate) fn printable(text: impl Display) -> String {
+    let escape = |letter: char| match letter.is_control() {
+        true => letter.escape_default().to_string(),
+        false => letter.to_string(),
+    };
+    text.to_string().chars().map(escape).collect()
 }
 
 /// Turns a panic in `work` into an error, for a thread whose answer another is waiting for.

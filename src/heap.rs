@@ -1,4 +1,64 @@
-//! Spares results the cost of page faults.
+//! The executables' heap: spares results the cost of page faults, and ends cleanly when it is full.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{Cursor, Write};
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use crate::memory::is_address_space_limited;
+
+/// What this process exits with when an allocation fails.
+pub(crate) static OUT_OF_MEMORY_STATUS: AtomicU8 = AtomicU8::new(1);
+
+/// The system's, but a failure gives a message and an exit status, not an abort. It is for what the
+/// estimates of a scene and a frame have missed.
+pub struct Allocator;
+
+fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
+    if memory.is_null() {
+        let mut line = Cursor::new([0; 256]);
+        _ = writeln!(
+            &mut line,
+            "error: out of memory: {bytes} more bytes were refused; raise ulimit -v or the job's \
+             memory, or render less at once"
+        );
+        _ = std::io::stderr().write_all(&line.get_ref()[..line.position() as usize]);
+        signal_hook::low_level::exit(OUT_OF_MEMORY_STATUS.load(Ordering::Relaxed).into());
+    }
+    memory
+}
+
+// SAFETY: every call is passed on to `System` as it came.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        or_exit(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: as above.
+        or_exit(unsafe { System.realloc(memory, layout, bytes) }, bytes)
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+/// glibc reserves 64 MiB of addresses for each thread's heap, which would use up a `ulimit -v`.
+/// Called before any thread starts.
+pub(crate) fn spare_address_space() {
+    #[cfg(target_env = "gnu")]
+    if is_address_space_limited() {
+        // SAFETY: any value may be set at any time.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
 
 /// Small enough to come from the heap, and so to stay in it.
 pub(crate) const BLOCK_BYTES: u64 = 8 << 20;

@@ -9,12 +9,6 @@ pub(crate) fn name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
-/// The host's memory and swap.
-pub(crate) fn memory_bytes() -> u64 {
-    let system = rustix::system::sysinfo();
-    (system.totalram + system.totalswap) * u64::from(system.mem_unit)
-}
-
 /// The logical processors that this thread may run on.
 pub(crate) fn allowed_processors() -> Vec<usize> {
     let allowed = sched_getaffinity(None).unwrap_or_default();
@@ -35,9 +29,17 @@ pub(crate) fn cores_of(processors: &[usize]) -> Vec<u32> {
     processors.iter().copied().map(core).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The most memory that this process has had resident; 0 if the system does not tell.
-pub(crate) fn peak_memory_bytes() -> u64 {
-    let status = read_to_string("/proc/self/status").unwrap_or_default();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.and_then(|kib| kib.trim().parse::<u64>().ok()).unwrap_or(0) * 1024
+/// Has the kernel continue this process every `seconds`, should it be stopped. It is for a rank that
+/// has only its exit left: its launcher would wait for it for ever.
+pub(crate) fn keep_running(seconds: f64) {
+    let interval = libc::timespec { tv_sec: seconds.ceil() as _, tv_nsec: 0 };
+    let times = libc::itimerspec { it_interval: interval, it_value: interval };
+    // SAFETY: zeros are a valid event, and each pointer is to a local that outlives its call.
+    unsafe {
+        let (mut event, mut timer): (libc::sigevent, _) = std::mem::zeroed();
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGCONT);
+        if libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) == 0 {
+            libc::timer_settime(timer, 0, &times, std::ptr::null_mut());
+        }
+    }
 }

@@ -9,13 +9,9 @@ use crate::layout::{self, CpuEntryPoints, KernelTask, RayCounts, Sampling};
 /// All of `kernels/` that the GPU needs, as one text.
 pub(crate) const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.cu"));
 
-/// Tells builds apart that may give different bits.
+/// Tells apart builds of different source, which may give different bits or send different messages.
 pub(crate) fn build_name() -> String {
-    format!(
-        "{}+{:08x}",
-        env!("CARGO_PKG_VERSION"),
-        xxhash_rust::xxh3::xxh3_64(SOURCE.as_bytes()) as u32
-    )
+    concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH")).into()
 }
 
 /// A scene that the CPU's kernels may read.
@@ -64,7 +60,8 @@ fn entry_points() -> &'static CpuEntryPoints {
     &raytrace_kernels_portable
 }
 
-/// Adds the samples that `task` asks of its pixel `index` to that pixel's `sums`.
+/// Adds the samples that `task` asks of its pixel `index` to that pixel's `sums`, which
+/// start from [`layout::SUM_MARK`].
 pub(crate) fn render_pixel(
     HostScene { scene, .. }: HostScene,
     sampling: &Sampling,
@@ -77,6 +74,14 @@ pub(crate) fn render_pixel(
     // SAFETY: a `HostScene` has been checked, and `sums` has every channel.
     unsafe { render(scene, sampling, task, index, sums.as_mut_ptr(), &mut counts) };
     counts
+}
+
+/// The checksum of `kernels/checksum.h`, of `words` with `addend` added to each. They stand at
+/// `first_index` in a run whose checksum is the wrapping sum of its parts'.
+pub(crate) fn checksum(words: &[u64], first_index: usize, addend: u64) -> u64 {
+    let checksum = entry_points().checksum;
+    // SAFETY: it only reads `words`.
+    unsafe { checksum(words.as_ptr(), words.len() as u64, first_index as u64, addend) }
 }
 
 /// One cell of a table: see `kernels/material/albedo_table.h`.

@@ -19,6 +19,7 @@ mod kernel;
 mod kernel_tests;
 mod layout;
 mod master;
+mod memory;
 mod protocol;
 mod report;
 mod scene;
@@ -46,5 +47,6 @@ pub use spec::{Environment, Layer, Projection};
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::cli::{main, rank_main};
+    pub use crate::heap::Allocator;
     pub use crate::transport::Network;
 }

@@ -83,7 +83,12 @@ impl ImageSettings {
 
     /// The size of one frame's sums.
     pub fn frame_bytes(&self) -> u64 {
-        self.area().pixel_count() * u64::from(self.sampling().channels) * 8
+        self.area().pixel_count() * (self.channels() * size_of::<u64>()) as u64
+    }
+
+    /// How many sums a pixel has.
+    pub fn channels(&self) -> usize {
+        self.sampling_at(0).channels as usize
     }
 
     /// Refuses what the kernels cannot hold.
@@ -110,7 +115,8 @@ impl ImageSettings {
         Err(Error::Input(fault))
     }
 
-    pub fn sampling(&self) -> Sampling {
+    /// For colour that is counted in units of 2^-`film_exponent`.
+    pub fn sampling_at(&self, film_exponent: i32) -> Sampling {
         let mut channels = 3;
         let mut place = |wanted: bool, count: u32| {
             channels += if wanted { count } else { 0 };
@@ -128,6 +134,7 @@ impl ImageSettings {
                 Strategy::Materials => layout::STRATEGY_MATERIALS,
             },
             clamp: self.clamp.unwrap_or(0.0),
+            film_scale: libm::scalbnf(1.0, film_exponent),
             alpha_channel: place(self.layers.alpha, 1),
             albedo_channel: place(self.layers.albedo, 3),
             normal_channel: place(self.layers.normal, 3),

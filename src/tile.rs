@@ -19,13 +19,24 @@ pub(crate) struct Tile {
 }
 
 impl Tile {
+    /// The middle pixel of each cell of a grid of `side` by `side` cells over it.
+    pub fn grid_of_pixels(self, side: u32) -> impl Iterator<Item = Self> {
+        let along = move |length: u32, cell: u32| length * (2 * cell + 1) / (2 * side);
+        (0..side * side).map(move |cell| Self {
+            x: self.x + along(self.width, cell % side),
+            y: self.y + along(self.height, cell / side),
+            width: 1,
+            height: 1,
+        })
+    }
+
     pub fn pixel_count(&self) -> u64 {
         u64::from(self.width) * u64::from(self.height)
     }
 }
 
 /// An area cut into square tiles, row by row. Those on the right and bottom edges may be smaller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Grid {
     pub area: Tile,
     pub side: u32,

@@ -9,24 +9,29 @@ constexpr uint LOCAL_LIGHTS = FEATURE_EMITTERS | FEATURE_LAMPS;
 constexpr uint DISTANT_LIGHTS = FEATURE_SUNS | FEATURE_ENVIRONMENT_MAP;
 
 FUNCTION LightSample sample_local_light(const Scene& scene, const LightSampleContext& context,
-                                        Vec2 u) {
+                                        Vec3 surface_point, Vec2 u) {
     LightSelection selection = select_light(scene, context, u.x);
     if (!(selection.chance > 0.0f)) return no_light_sample();
     uint index = selection.leaf & ~(LIGHT_LEAF | LIGHT_LAMP);
     LightSample sample = no_light_sample();
-    if (USES(scene, FEATURE_LAMPS) && (selection.leaf & LIGHT_LAMP))
-        sample = sample_lamp(scene.lamps[index], context.position);
-    else if (USES(scene, FEATURE_EMITTERS))
+    if (USES(scene, FEATURE_LAMPS) && (selection.leaf & LIGHT_LAMP)) {
+        sample = sample_lamp(scene.lamps[index], surface_point);
+        sample.to_light = sample.to_light + (surface_point - context.position);
+    } else if (USES(scene, FEATURE_EMITTERS)) {
         sample = sample_emitter(scene, scene.emitter_triangles[index], context.position,
                                 {selection.u, u.y});
+    }
     return apply_selection_chance(selection.chance * scene.tree_chance, sample);
 }
 
-FUNCTION LightSample sample_lights(const Scene& scene, const LightSampleContext& context, Vec2 u) {
+// The context's position is lifted off `surface_point` in proportion to the triangle's size. A
+// lamp's falloff is taken from the surface itself, or a wide ground would be too bright under it.
+FUNCTION LightSample sample_lights(const Scene& scene, const LightSampleContext& context,
+                                   Vec3 surface_point, Vec2 u) {
     float start = scene.tree_chance;
     if (USES(scene, LOCAL_LIGHTS) && (!USES(scene, DISTANT_LIGHTS) || u.x < start)) {
         if (USES(scene, DISTANT_LIGHTS)) u.x = remap_sample(u.x, 0.0f, start);
-        return sample_local_light(scene, context, u);
+        return sample_local_light(scene, context, surface_point, u);
     }
     for (uint i = 0; USES(scene, FEATURE_SUNS) && i < scene.sun_count; i++) {
         const Sun& sun = scene.suns[i];

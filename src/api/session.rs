@@ -58,8 +58,8 @@ impl Session {
     ///
     /// # Errors
     ///
-    /// [`Error::Failed`] if no device works. [`Error::Input`] if there is no such frame, or on a
-    /// thread of a `rayon` pool: the call waits for that pool's work.
+    /// [`Error::Failed`] if no device works. [`Error::Input`] if there is no such frame or no
+    /// memory for it, or on a thread of a `rayon` pool: the call waits for that pool's work.
     pub fn render_frame(&mut self, scene: &Scene, index: usize) -> Result<Image, Error> {
         self.render_with_progress(scene, index, |_| ControlFlow::Continue(()))
     }
@@ -85,6 +85,7 @@ impl Session {
             let fault = "a render cannot start within a rayon pool; call it from another thread";
             return Err(Error::Input(fault.into()));
         }
+        job.frames_in_memory()?;
         let total_samples = job.settings.area().pixel_count() * u64::from(job.settings.spp);
         if on_progress(Progress { samples: 0, total_samples }).is_break() {
             return Err(Error::Cancelled);

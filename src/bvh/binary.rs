@@ -55,10 +55,17 @@ impl BinaryTree {
     }
 }
 
+fn slot_count(triangles: usize) -> usize {
+    triangles + (triangles + 64).min(MAX_SPLIT_REFS)
+}
+
+pub(super) fn byte_count(triangles: u32) -> u64 {
+    (slot_count(triangles as usize) * (size_of::<PrimRef>() + size_of::<InnerNode>())) as u64
+}
+
 pub(super) fn build(triangles: &impl Triangles) -> BinaryTree {
     let triangle_count = triangles.count() as usize;
-    let mut prims: Vec<PrimRef> =
-        zeroed_vec(triangle_count + (triangle_count + 64).min(MAX_SPLIT_REFS));
+    let mut prims: Vec<PrimRef> = zeroed_vec(slot_count(triangle_count));
     prims[..triangle_count].par_iter_mut().enumerate().for_each(|(id, prim)| {
         *prim = PrimRef::new(id as u32, triangles.corners(id as u32));
     });
@@ -68,8 +75,15 @@ pub(super) fn build(triangles: &impl Triangles) -> BinaryTree {
     let builder = Builder { triangles, scene_area: info.bounds.half_area() };
     let record =
         BuildRecord { offset: 0, prims: &mut prims, inner_nodes: &mut inner_nodes, count, info };
-    let root = (count > 0).then(|| builder.build_subtree(record, 1).node_ref);
+    let root = (count > 0).then(|| with_stack(|| builder.build_subtree(record, 1)).node_ref);
     BinaryTree { prims, inner_nodes, root }
+}
+
+/// A thread that waits in a join takes up other subtrees on top of its own, any number deep. So the
+/// stack is grown as needed.
+fn with_stack<T>(build: impl FnOnce() -> T) -> T {
+    const RED_ZONE_BYTES: usize = 1 << 20;
+    stacker::maybe_grow(RED_ZONE_BYTES, 8 * RED_ZONE_BYTES, build)
 }
 
 /// The slots of a subtree that is yet to be built.
@@ -122,7 +136,7 @@ impl<T: Triangles> Builder<'_, T> {
         let mut left = || descend(record.offset, left_prims, left_nodes, left_count);
         let mut right = || descend(record.offset + middle, right_prims, right_nodes, right_count);
         let (left, right) = if record.count > PARALLEL_THRESHOLD {
-            rayon::join(left, right)
+            rayon::join(|| with_stack(left), || with_stack(right))
         } else {
             (left(), right())
         };
@@ -175,5 +189,38 @@ impl<T: Triangles> Builder<'_, T> {
             }
         }
         kept
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec3;
+
+    use super::*;
+
+    /// Pairs of equal triangles, whose opacity cannot be asked with less than half a megabyte of stack.
+    struct NeedingStack;
+
+    impl Triangles for NeedingStack {
+        fn count(&self) -> u32 {
+            4 * PARALLEL_THRESHOLD as u32
+        }
+
+        fn corners(&self, id: u32) -> [Vec3; 3] {
+            [Vec3::X, Vec3::Y, Vec3::Z * (id / 2) as f32]
+        }
+
+        fn is_opaque(&self, _: u32) -> bool {
+            assert!(stacker::remaining_stack().unwrap() > 1 << 19);
+            true
+        }
+    }
+
+    #[test]
+    fn subtrees_are_built_on_a_fresh_stack_when_the_threads_own_runs_low() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(4).stack_size(1 << 18);
+        let bvh = pool.build().unwrap().install(|| crate::bvh::build(&NeedingStack));
+        // Only `is_opaque` can have had the duplicates removed.
+        assert!(bvh.triangle_ids.iter().all(|id| id % 2 == 0));
     }
 }

@@ -19,3 +19,10 @@ pub(crate) use wide::Bvh;
 pub(crate) fn build(triangles: &impl Triangles) -> Bvh {
     wide::emit(&binary::build(triangles))
 }
+
+/// About the memory that [`build`] takes for this many triangles.
+pub(crate) fn peak_bytes(triangles: u32) -> u64 {
+    // A wide node for about eight triangles, and each triangle's id.
+    const WIDE_BYTES_PER_TRIANGLE: u64 = 14;
+    binary::byte_count(triangles) + WIDE_BYTES_PER_TRIANGLE * u64::from(triangles)
+}

@@ -4,11 +4,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::atomic_file::hash_of;
 use crate::error::{Error, Result};
 use crate::film::FilmSettings;
+use crate::job::{Job, Setup};
 use crate::scene::Camera;
 use crate::settings::{ImageSettings, Layers};
 
@@ -17,26 +21,18 @@ use crate::settings::{ImageSettings, Layers};
 pub(crate) struct Fingerprint(BTreeMap<String, String>);
 
 impl Fingerprint {
-    /// `description` stands for the overrides of lights and materials.
-    pub fn new(
-        files: &[PathBuf],
-        description: &str,
-        frames: &[(u32, Camera)],
-        settings: &ImageSettings,
-    ) -> Result<Self> {
+    pub fn new(Setup { scenes, files, description, frames, settings, .. }: &Setup) -> Result<Self> {
         let digest = |bytes: &[u8]| format!("{:016x}", xxh3_64(bytes));
-        let mut contents = Vec::new();
+        let hash = |path: &PathBuf| hash_of(path).map_err(|error| Error::in_file(path, error));
         // A pipe has been read already.
-        let mut files: Vec<_> = files.iter().filter(|path| path.is_file()).collect();
+        let files = files.par_iter().filter(|path| path.is_file());
+        let mut hashes: IndexMap<_, _> =
+            Vec::into_iter(files.map(|path| Ok((path, hash(path)?))).collect::<Result<_>>()?)
+                .collect();
+        let in_order = Vec::from_iter(scenes.iter().filter_map(|path| hashes.get(path).copied()));
         // By name, since the order of reading may change with the release.
-        files.sort_by_key(|path| (path.extension(), path.file_name()));
-        for path in files {
-            let mut hasher = Xxh3::new();
-            let read = std::fs::File::open(path)
-                .and_then(|mut file| std::io::copy(&mut file, &mut hasher));
-            read.map_err(|error| Error::in_file(path, error))?;
-            contents.push(hasher.digest());
-        }
+        hashes.sort_by_cached_key(|path, _| (path.extension(), path.file_name()));
+        let contents = Vec::from_iter(hashes.into_values());
         let ImageSettings {
             size: [width, height], seed, max_bounces, filter, strategy, clamp, ..
         } = *settings;
@@ -59,6 +55,7 @@ impl Fingerprint {
         };
         let entries = [
             ("scene", digest(bytemuck::cast_slice(&contents))),
+            ("order of the scene's files", digest(bytemuck::cast_slice(&in_order))),
             ("lighting or material", digest(description.as_bytes())),
             (
                 "camera or range of frames",
@@ -91,13 +88,22 @@ impl Fingerprint {
     }
 }
 
+/// Tells apart whatever the names and contents of the inputs do not, such as which of two textures
+/// of one name is on which mesh.
+pub(super) fn compiled_hash(job: &Job) -> String {
+    let segments = job.scenes.iter().flat_map(|scene| scene.manifest());
+    let hashes = Vec::from_iter(segments.map(|segment| segment.id.hash));
+    format!("{:016x}", xxh3_64(bytemuck::cast_slice(&hashes)))
+}
+
 /// Stands for how finished frames were turned into files.
-pub(super) fn film_text(film: &FilmSettings) -> String {
+pub(super) fn film_text(film: &FilmSettings, layers: Layers) -> String {
     let FilmSettings { exposure_stops, tone_map, background, png_depth, exr_precision, denoise } =
         film;
+    let Layers { depth, object_id, .. } = layers;
     format!(
-        "Development {{ exposure_stops: {exposure_stops:?}, tone_map: {tone_map:?}, \
-         background: {background:?}, png_depth: {png_depth:?}, exr_precision: {exr_precision:?}, \
-         denoise: {denoise} }}"
+        "exposure={exposure_stops:?} tone-map={tone_map:?} background={background:?} \
+         png-depth={png_depth:?} exr-precision={exr_precision:?} denoise={denoise} \
+         depth={depth} id={object_id}"
     )
 }

@@ -1,55 +1,100 @@
 //! Decides what a render takes over from its checkpoint.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
 
 use super::Checkpoint;
-use super::fingerprint::{Fingerprint, film_text};
+use super::file::{self, Stored, refusal};
+use super::fingerprint::{Fingerprint, compiled_hash, film_text};
+use super::lock::Lock;
 use crate::error::Result;
-use crate::film::frame_path;
-use crate::job::Setup;
+use crate::job::{Job, Setup};
 use crate::kernel::build_name;
+
+/// A checkpoint's file, which is locked and fits the render as far as its inputs tell.
+pub(crate) struct OpenCheckpoint {
+    path: PathBuf,
+    lock: Result<Lock, String>,
+    fingerprint: Fingerprint,
+    stored: Option<Stored>,
+}
 
 pub(crate) struct Resumed {
     pub checkpoint: Checkpoint,
+    /// To be kept until the last save.
+    pub lock: Option<Lock>,
     /// Without a prefix.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
     pub note: Option<String>,
 }
 
-impl Checkpoint {
-    /// An empty one, with tiles of `tile_side`, if there is no file at `path`.
-    pub fn resume(path: &Path, setup: &Setup, tile_side: u32) -> Result<Resumed> {
-        let Setup { files, description, frames, settings, outputs, .. } = setup;
-        let fresh = Self {
+impl OpenCheckpoint {
+    /// Refuses what can be refused before the scene is compiled. There may be no file at `path`.
+    pub fn new(path: &Path, setup: &Setup) -> Result<Self> {
+        let (lock, fingerprint) = (Lock::take(path)?, Fingerprint::new(setup)?);
+        let stored = file::load(path, &fingerprint, &setup.settings)?;
+        Ok(Self { path: path.into(), lock, fingerprint, stored })
+    }
+
+    /// `job` is the compiled setup. Without a file the checkpoint is empty, with tiles of `tile_side`.
+    pub fn resume(self, job: &Job, tile_side: u32) -> Result<Resumed> {
+        let (name, mut warnings) = (self.path.display(), Vec::new());
+        let lock = self.lock.map_err(|warning| warnings.push(warning)).ok();
+        let fresh = Checkpoint {
             build: build_name(),
-            fingerprint: Fingerprint::new(files, description, frames, settings)?,
-            film: film_text(&outputs.film),
-            ..Self::empty(tile_side)
+            fingerprint: self.fingerprint,
+            compiled: compiled_hash(job),
+            film: film_text(&job.outputs.film, job.settings.layers),
+            ..Checkpoint::empty(tile_side)
         };
-        let Some(mut saved) = Self::load(path, &fresh.fingerprint, settings)? else {
-            return Ok(Resumed { checkpoint: fresh, warning: None, note: None });
+        let Some(Stored { checkpoint: mut saved, version_1 }) = self.stored else {
+            return Ok(Resumed { checkpoint: fresh, lock, warnings, note: None });
         };
-        let warning = (saved.build != fresh.build).then(|| {
-            format!(
-                "{} is from raytrace {}; the picture will be right, but its bits may differ from \
-                 one rendered in one go",
-                path.display(),
+        if saved.build != fresh.build {
+            warnings.push(format!(
+                "{name} is from raytrace {}; the picture will be right, but its bits may differ \
+                 from one rendered in one go",
                 saved.build
-            )
+            ));
+        } else if saved.compiled != fresh.compiled {
+            return Err(refusal(&self.path, "this checkpoint was made with another scene"));
+        }
+        if let Some(frames @ 1..) = version_1.map(|it| it.migrate(&mut saved, job)) {
+            warnings.push(format!(
+                "{name} is from a release that clipped or lost some of this scene's light, so \
+                 {frames} of its frames are rendered again"
+            ));
+        }
+
+        let Checkpoint { film, tile_side, devices, mut finished, mut partial, .. } = saved;
+        finished.retain(|index, frame| {
+            film == fresh.film && frame.spp == job.settings.spp && !partial.contains_key(index)
         });
-        // A finished frame counts only if its files are what this command would write.
-        let has_files = |index: u32| {
-            frames.get(index as usize).is_some_and(|frame| {
-                outputs.paths.iter().all(|path| frame_path(path, frame.0).exists())
-            })
+        let is_changed = |index: u32, files| {
+            let frame = job.frames.get(index as usize);
+            frame.is_none_or(|frame| !job.outputs.have_hashes(frame.number, files))
         };
-        saved.finished.retain(|&index, frame| {
-            saved.film == fresh.film
-                && frame.spp == settings.spp
-                && has_files(index)
-                && !saved.partial.contains_key(&index)
-        });
-        let checkpoint = Self { build: fresh.build, film: fresh.film, ..saved };
-        Ok(Resumed { checkpoint, warning, note: Some(format!("resuming from {}", path.display())) })
+        let changed =
+            finished.par_iter().filter(|&(&index, frame)| is_changed(index, &frame.files));
+        let changed: Vec<u32> = changed.map(|(&index, _)| index).collect();
+        if !changed.is_empty() {
+            warnings.push(format!(
+                "the files of {} frames that {name} has as finished are missing or changed, so \
+                 those are rendered again",
+                changed.len()
+            ));
+        }
+        changed.iter().for_each(|index| _ = finished.remove(index));
+        for (&index, partial) in &mut partial {
+            let frame = job.frames.get(index as usize);
+            let exponent =
+                frame.ok_or_else(|| refusal(&self.path, file::DAMAGED))?.film_scale.exponent;
+            partial
+                .sums
+                .rescale(exponent - std::mem::replace(&mut partial.film_exponent, exponent));
+        }
+        let checkpoint = Checkpoint { tile_side, devices, finished, partial, ..fresh };
+        Ok(Resumed { checkpoint, lock, warnings, note: Some(format!("resuming from {name}")) })
     }
 }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::*;
+use crate::error::Result;
 use crate::job::{Destination, Plan, Setup};
+use crate::settings::ImageSettings;
 use crate::spec::RenderSpec;
 
 /// Holds a triangle, the images of a turntable of three, and a checkpoint of it.
@@ -17,11 +19,16 @@ impl Folder {
         fs::write(folder.path("a.obj"), "v 0 0 0\nv 2 0 0\nv 0 2 0\nf 1 2 3\n").unwrap();
         (0..3).for_each(|frame| fs::write(folder.path(&format!("{frame}.png")), "").unwrap());
         let (settings, mut checkpoint) = (folder.setup("").settings, folder.resume("").unwrap());
-        let (mut sums, mut done) = (FrameSums::new(grid(), &settings), vec![Ranges::default(); 2]);
+        let job = folder.setup("").compile().unwrap();
+        let (mut sums, mut tiles) =
+            (FrameSums::new(grid(), &settings), vec![SavedTile::default(); 2]);
         sums.add(0, Vec::from_iter(100..112).into());
-        done[0].insert(1..3);
-        checkpoint.partial.insert(1, Partial { done, sums });
-        checkpoint.finished.insert(0, Finished { spp: 3, hash: "ab".into() });
+        tiles[0].done.insert(1..3);
+        tiles[0].devices.push(checkpoint.device_index("GPU-1"));
+        let film_exponent = job.frames[1].film_scale.exponent;
+        checkpoint.partial.insert(1, Partial { film_exponent, tiles, sums });
+        let files = job.outputs.hash_files(0);
+        checkpoint.finished.insert(0, Finished { spp: 3, files, ..Default::default() });
         checkpoint.save(&folder.path("saved")).unwrap();
         (folder, checkpoint)
     }
@@ -39,7 +46,11 @@ impl Folder {
     }
 
     fn resume(&self, words: &str) -> Result<Checkpoint> {
-        Checkpoint::resume(&self.path("saved"), &self.setup(words), 2).map(|it| it.checkpoint)
+        self.resume_setup(self.setup(words)).map(|it| it.checkpoint)
+    }
+
+    fn resume_setup(&self, setup: Setup) -> Result<Resumed> {
+        OpenCheckpoint::new(&self.path("saved"), &setup)?.resume(&setup.compile()?, 2)
     }
 }
 
@@ -64,10 +75,10 @@ fn no_changed_or_missing_byte_passes() {
         changed[index] ^= 1;
         for bytes in [&changed, &good[..index]] {
             fs::write(&path, bytes).unwrap();
-            assert!(Checkpoint::load(&path, &fingerprint, &settings).is_err(), "byte {index}");
+            assert!(file::load(&path, &fingerprint, &settings).is_err(), "byte {index}");
         }
     }
-    assert!(Checkpoint::load(folder.0.path(), &fingerprint, &settings).is_err());
+    assert!(file::load(folder.0.path(), &fingerprint, &settings).is_err());
 }
 
 #[test]
@@ -105,6 +116,9 @@ fn finished_frame_is_rendered_again_unless_its_files_are_what_this_render_would_
     checkpoint.finished.insert(1, checkpoint.finished[&0].clone());
     checkpoint.save(&folder.path("saved")).unwrap();
     assert_eq!(finished(""), [0]);
+    fs::write(folder.path("0.png"), "another job's").unwrap();
+    assert_eq!(finished(""), [0; 0]);
+    assert!(folder.resume_setup(folder.setup("")).unwrap().warnings[0].contains("1 frames"));
     fs::remove_file(folder.path("0.png")).unwrap();
     assert_eq!(finished(""), [0; 0]);
 }
@@ -112,27 +126,48 @@ fn finished_frame_is_rendered_again_unless_its_files_are_what_this_render_would_
 #[test]
 fn only_a_checkpoint_of_another_build_is_warned_of() {
     let (folder, checkpoint) = Folder::new();
-    let warning =
-        || Checkpoint::resume(&folder.path("saved"), &folder.setup(""), 2).unwrap().warning;
-    assert_eq!(warning(), None);
+    let warnings = || folder.resume_setup(folder.setup("")).unwrap().warnings;
+    assert_eq!(warnings(), [""; 0]);
     Checkpoint { build: "0.0.9".into(), ..checkpoint }.save(&folder.path("saved")).unwrap();
-    assert!(warning().unwrap().contains("from raytrace 0.0.9"));
+    assert!(warnings()[0].contains("from raytrace 0.0.9"));
 }
 
 #[test]
 fn sums_follow_the_film_scale() {
-    let (_, mut checkpoint) = Folder::new();
-    for (exponent, expected) in [(3, 800), (1, 200), (1, 200)] {
-        checkpoint.rescale(exponent);
-        assert_eq!(checkpoint.partial[&1].sums.tile(0)[0], expected);
+    let (folder, checkpoint) = Folder::new();
+    for (lower_by, expected) in [(3, 800), (-1, 50)] {
+        let mut saved = checkpoint.clone();
+        saved.partial.get_mut(&1).unwrap().film_exponent -= lower_by;
+        saved.save(&folder.path("saved")).unwrap();
+        let resumed = &folder.resume("").unwrap().partial[&1];
+        assert_eq!(resumed.sums.tile(0)[0], expected);
+        assert_eq!(resumed.film_exponent, checkpoint.partial[&1].film_exponent);
     }
+}
+
+#[test]
+fn scene_that_compiles_differently_is_refused_although_its_inputs_look_the_same() {
+    let (folder, _) = Folder::new();
+    let mut setup = folder.setup("");
+    setup.scene.materials[0].roughness /= 3.0;
+    setup.scene.materials[0].base_color.x /= 3.0;
+    assert!(folder.resume_setup(setup).err().unwrap().to_string().contains("another scene"));
+}
+
+#[test]
+fn second_job_is_refused_while_the_first_holds_the_checkpoint() {
+    let (folder, _) = Folder::new();
+    let first = folder.resume_setup(folder.setup("")).unwrap();
+    assert!(folder.resume("").unwrap_err().to_string().contains("another job is using"));
+    drop(first);
+    assert!(!folder.path(".saved.lock").exists() && folder.resume("").is_ok());
 }
 
 #[test]
 fn film_settings_are_worded_as_in_format_1() {
     let film = RenderSpec::of("exposure=-0.5 background=1,0,0 png-depth=16").film_settings();
     assert_eq!(
-        fingerprint::film_text(&film),
+        version_1::look(&film),
         "Development { exposure_stops: -0.5, tone_map: Agx, background: Solid([1.0, 0.0, 0.0]), \
          png_depth: Sixteen, exr_precision: Float, denoise: false }"
     );

@@ -4,7 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Command, ValueEnum};
 use clap_complete::Shell;
 
-use super::print;
+use super::terminal::print;
 use crate::error::Result;
 
 #[derive(Args)]

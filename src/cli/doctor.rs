@@ -6,7 +6,7 @@ use clap::{Args, value_parser};
 use serde::Serialize;
 
 use super::flags::DeviceFlags;
-use super::{print, say};
+use super::terminal::{print_lines, warn};
 use crate::error::{Error, Result};
 use crate::master::diagnostics::WorkerHealth;
 use crate::protocol::WorkerId;
@@ -82,8 +82,8 @@ pub(super) fn run(
         true => serde_json::to_string_pretty(&diagnosis).expect("every key is text") + "\n",
         false => table(&diagnosis.workers),
     };
-    print(text.as_bytes())?;
-    diagnosis.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    print_lines(text)?;
+    diagnosis.warnings.iter().for_each(warn);
     diagnosis.healthy.then_some(()).ok_or(Error::Failed("not every device works".into()))
 }
 

@@ -32,14 +32,14 @@ pub(super) struct DeviceFlags {
     /// Threads of each rank that renders on the CPU [default: its share of the allowed cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
     pub threads: Option<u32>,
-    /// How long a rank keeps trying to start its GPU
+    /// How long a rank keeps trying to start its GPU, and a job waits for its last rank to answer again
     #[arg(long, value_name = "SECONDS", default_value_t = INIT_SECONDS, value_parser = seconds)]
     pub init_timeout: f64,
     /// How long a device may make no progress, or a rank not answer, before it is given up
     #[arg(long, value_name = "SECONDS", default_value_t = HANG_SECONDS, value_parser = whole_seconds)]
     pub hang_timeout: f64,
-    /// Rehearse a fault: init-fail, init-hang, crash, hang, zeros, wrong or slow, with chance P
-    /// (default 1), on one rank or all; may be repeated
+    /// Rehearse a fault: init-fail, init-hang, crash, hang, zeros, wrong, flip-result, flip-scene or
+    /// slow, with chance P (default 1), on one rank or all; may be repeated
     #[arg(long, value_name = "KIND[=P][@RANK]")]
     pub inject: Vec<Injection>,
     /// Run the device inside this process, for a profiler or a debugger; a crash then ends the job

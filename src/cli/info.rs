@@ -7,9 +7,9 @@ use clap::{Args, ValueHint};
 use glam::{DVec3, Vec3};
 use indicatif::{HumanBytes, HumanCount};
 
-use super::{print, say};
+use super::terminal::{print_lines, warn};
 use crate::compile::CompiledScene;
-use crate::error::Result;
+use crate::error::{Result, printable};
 use crate::import::{self, Loaded, Preamble};
 use crate::job::as_flags;
 use crate::scene::framing::{FramingRequest, find_camera};
@@ -41,7 +41,7 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     spec.check()?;
     let Loaded { scene, warnings, files } = import::load(&flags.scenes)?;
     let seconds = started.elapsed().as_secs_f64();
-    warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    warnings.iter().for_each(warn);
 
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     let mut sections = vec![("files", format!("{}, read in {seconds:.2} s", files.len()), files)];
@@ -64,11 +64,10 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
         }
         text += &format!("{heading:<12}{summary}\n");
         for item in items {
-            // Names come from the file, and must not reach the terminal as commands.
-            text += &format!("{:<14}{}\n", "", item.replace(char::is_control, " "));
+            text += &format!("{:<14}{}\n", "", printable(item));
         }
     }
-    print(text.as_bytes())
+    print_lines(text)
 }
 
 /// As a flag takes it, to a thousandth of `scale` or better.

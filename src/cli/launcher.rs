@@ -1,6 +1,7 @@
 //! What the launcher and the batch system say about this process.
 
 use std::env;
+use std::fs::read_link;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,10 +10,12 @@ use crate::error::Error;
 
 /// Each launcher's names for a process's rank and for the number of ranks. Slurm's come last, since
 /// an `mpirun` within a job passes on those of its own daemons.
-const VARIABLES: [(&str, &str); 6] = [
+const VARIABLES: [(&str, &str); 8] = [
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("MVP_COMM_WORLD_RANK", "MVP_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),
+    ("PMI_ID", "PMI_SIZE"),
     ("PALS_RANKID", "PALS_LOCAL_SIZE"),
     ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
@@ -29,15 +32,35 @@ fn number(name: &str) -> Option<u32> {
     env::var(name).ok()?.parse().ok()
 }
 
+fn is_set(name: &str) -> bool {
+    env::var_os(name).is_some()
+}
+
+/// Whether Slurm's task is the shell of `srun --pty`, whose commands are no ranks. A step that is
+/// started from that shell inherits its variables, but the tasks of that step have no terminal.
+fn is_interactive_step() -> bool {
+    let input =
+        number("SLURM_TASK_PID").and_then(|pid| read_link(format!("/proc/{pid}/fd/0")).ok());
+    is_set("SLURM_PTY_PORT") && input.is_none_or(|input| input.starts_with("/dev/pts"))
+}
+
 impl Launcher {
     pub fn detect() -> Option<Self> {
         let (name, rank, size) =
             VARIABLES.iter().find_map(|&(rank, size)| Some((rank, number(rank)?, number(size))))?;
+        let is_slurms = match name {
+            // Hydra, too, sets these, also within a step.
+            "PMI_RANK" | "PMI_ID" => !is_set("MPI_LOCALRANKID") && is_set("SLURM_PROCID"),
+            "PMIX_RANK" | "SLURM_PROCID" => is_set("SLURM_PROCID"),
+            _ => false,
+        };
+        let is_task = number("SLURM_TASK_PID") == Some(std::process::id());
         let is_launched = match (name, size) {
-            // A batch script and an interactive shell have a SLURM_PROCID too.
+            _ if is_slurms && !is_task && rank == 0 && is_interactive_step() => false,
+            // A batch script has a SLURM_PROCID too.
             ("SLURM_PROCID", _) => size > Some(1),
             // A task can start MPI only once, and a shell that is the task runs many commands.
-            ("PMIX_RANK", Some(1)) => number("SLURM_TASK_PID") == Some(std::process::id()),
+            (_, Some(1)) if is_slurms || name == "PMIX_RANK" => is_task,
             _ => true,
         };
         is_launched.then_some(Self { rank, size: size.unwrap_or(0).max(rank + 1) })

@@ -12,16 +12,17 @@ mod render;
 mod scale;
 mod spec_flags;
 mod summary;
+mod terminal;
 
-use std::io::{self, Write};
-
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::device::{DEVICE_ARGUMENT, serve_parent};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use flags::RenderFlags;
 use launcher::Launcher;
 pub use rank::rank_main;
+use terminal::exit_status_of;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,14 +76,22 @@ fn parse(mpi_library: Option<&str>) -> Result<CommandLine, clap::Error> {
     CommandLine::from_arg_matches(&definition(mpi_library).try_get_matches()?)
 }
 
+/// The first thing that either executable does.
+fn prepare_process() {
+    crate::heap::spare_address_space();
+    // SAFETY: no thread has been started yet.
+    unsafe { crate::film::keep_denoiser_off_gpus() };
+}
+
 /// The `main` of `raytrace`. Returns the exit status.
 pub fn main() -> u8 {
+    prepare_process();
     if std::env::args_os().nth(1).is_some_and(|argument| argument == DEVICE_ARGUMENT) {
         serve_parent();
     }
     let (launcher, parsed) = (Launcher::detect(), parse(None));
     let wants_version =
-        parsed.as_ref().is_err_and(|error| error.kind() == clap::error::ErrorKind::DisplayVersion);
+        parsed.as_ref().is_err_and(|error| error.kind() == ErrorKind::DisplayVersion);
     if launcher.is_some() || wants_version {
         let missing = launcher::become_rank();
         match launcher {
@@ -98,6 +107,15 @@ pub fn main() -> u8 {
 fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>) -> u8 {
     launcher::honour_allocation();
     match parsed {
+        Err(error)
+            if error.use_stderr()
+                && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            let message = error.render().to_string();
+            terminal::say(&message);
+            render::report_bad_usage(&message);
+            error.exit_code() as u8
+        }
         Err(error) => {
             _ = error.print();
             error.exit_code() as u8
@@ -114,29 +132,4 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi_library: Option<&str>
             exit_status_of(completions::run(flags, definition(mpi_library)))
         }
     }
-}
-
-/// Writes to standard output. A reader that has seen enough, like `head`, is no failure.
-fn print(text: &[u8]) -> Result<()> {
-    match io::stdout().write_all(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes a line to standard error, in one piece. A closed pipe must not end a render.
-fn say(line: impl std::fmt::Display) {
-    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
-/// Prints the error, if any, and returns the exit status.
-fn exit_status_of(result: Result<()>) -> u8 {
-    let Err(error) = result else { return 0 };
-    say(format_args!(
-        "{}: {error}",
-        if matches!(error, Error::Stopped(_)) { "warning" } else { "error" }
-    ));
-    error.exit_status()
 }

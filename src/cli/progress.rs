@@ -6,8 +6,8 @@ use std::time::Duration;
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget};
 
 use super::flags::{ProgressStyle, ReportFlags};
-use super::say;
 use super::summary::per_second;
+use super::terminal::say;
 use crate::master::Progress;
 
 const STEPS: u64 = 1000;

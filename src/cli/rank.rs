@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::flags::DeviceFlags;
 use super::launcher::{self, Launcher};
-use super::{CommandLine, Tool, binding, doctor, exit_status_of, parse, render, run_alone, say};
+use super::terminal::{exit_status_of, say};
+use super::{CommandLine, Tool, binding, doctor, parse, prepare_process, render, run_alone};
 use crate::error::Error;
 use crate::master::Ranks;
 use crate::protocol::{Failure, WorkerId, WorkerMessage};
@@ -22,6 +23,7 @@ const FINALIZE_SECONDS: u64 = 60;
 
 /// The `main` of `raytrace-mpi`. Returns the exit status.
 pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
+    prepare_process();
     let (started, parsed) = (Instant::now(), parse(Some(library)));
     let Some(launcher) = Launcher::detect() else { return run_alone(parsed, Some(library)) };
     let interrupted = render::catch_signals(parsed.as_ref().ok().map(|line| &line.render));
@@ -125,7 +127,11 @@ impl Rank<'_> {
                 0
             }
             own_worker => {
-                let ranks = Ranks { workers, silence_seconds: flags.hang_timeout };
+                let ranks = Ranks {
+                    workers,
+                    silence_seconds: flags.hang_timeout,
+                    return_seconds: flags.init_timeout,
+                };
                 let session = Session::on_rank_0(endpoint.clone(), ranks, library, own_worker);
                 exit_status_of(command(session, binding_advice))
             }
@@ -168,6 +174,7 @@ fn with_progress(
 }
 
 fn leave(network: &mut dyn Network, rank: u32, how: Exit) -> u8 {
+    crate::host::keep_running(HANG_SECONDS);
     match how {
         Exit::Finalize(status) => {
             std::thread::spawn(move || {

@@ -1,5 +1,8 @@
 //! The command that renders: its flags go to a session, and what that reports goes to the terminal.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -8,9 +11,13 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 
 use super::flags::{RenderFlags, ReportFlags};
 use super::progress::ProgressDisplay;
-use super::{binding, say, summary};
-use crate::error::{Error, Result};
+use super::terminal::{say, warn};
+use super::{binding, summary};
+use crate::error::{Error, Result, printable};
+use crate::host;
+use crate::job::FileId;
 use crate::master::Notice;
+use crate::report::Report;
 use crate::session::{FileOptions, ReportFiles, Session};
 
 const PREVIEW_SECONDS: f64 = 5.0;
@@ -46,15 +53,13 @@ pub(super) fn run(
     started: Instant,
     interrupted: &AtomicBool,
 ) -> Result<()> {
-    let plan = flags.picture.plan()?;
-    check_injections(flags, session.rank_count())?;
     let options = file_options(flags, started, interrupted);
     let (mut display, mut is_heavy) = (ProgressDisplay::new(&flags.reports), false);
-    let (job, outcome) = session.render_to_files(plan, &options, &mut |notice| {
+    let mut show = |notice| {
         let warning = match notice {
             Notice::Warning(warning) => Some(warning),
             Notice::Note(_) if flags.reports.quiet => None,
-            Notice::Note(note) => return display.say(note),
+            Notice::Note(note) => return display.say(printable(note)),
             Notice::Progress(progress) => return display.show(progress),
             Notice::Loaded { seconds, samples } => {
                 is_heavy = samples > HEAVY_SAMPLES && flags.device.threads != Some(1);
@@ -62,19 +67,65 @@ pub(super) fn run(
             }
             Notice::Opened { is_gpu } => binding_advice.take_if(|_| is_heavy && !is_gpu),
         };
-        warning.inspect(|warning| display.say(format_args!("warning: {warning}")));
-    })?;
+        warning.inspect(|warning| display.say(format_args!("warning: {}", printable(warning))));
+    };
+    let plan = check_injections(flags, session.rank_count()).and_then(|()| flags.picture.plan());
+    let rendered = plan.and_then(|plan| session.render_to_files(plan, &options, &mut show));
     drop(display);
+    if session.rank_count().is_some() {
+        host::keep_running(flags.device.hang_timeout);
+    }
+    let (job, outcome) = rendered.inspect_err(|error| report_refusal(flags, &options, error))?;
+    warn_of_idle_injections(flags, &outcome.report, session.rank_count().is_some());
     if outcome.result.is_ok() {
         if !flags.reports.quiet {
             say(summary::of(&outcome.report, &job.outputs, job.frames[0].number));
         }
         for warning in outcome.warnings(&job.black_image_hint) {
-            say(format_args!("warning: {warning}"));
+            warn(warning);
         }
     }
     let written = options.reports.write(&outcome);
     outcome.result.and(written)
+}
+
+/// Writes the report of a render that never began, unless its file has another purpose too.
+fn report_refusal(flags: &RenderFlags, options: &FileOptions, error: &Error) {
+    let Some(path) = &flags.reports.report else { return };
+    let outputs = options.outputs().into_iter().map(|output| output.path);
+    let named = outputs.chain(flags.picture.spec.output.clone().into_iter().flatten());
+    let file = FileId::of(path);
+    if file.is_none() || named.filter(|other| FileId::of(other) == file).count() == 1 {
+        Report::write_refusal(path, &error.to_string());
+    }
+}
+
+/// For a command line that could not be parsed.
+pub(super) fn report_bad_usage(message: &str) {
+    let words = Vec::from_iter(std::env::args_os().take_while(|word| word != "--"));
+    let path = words.iter().enumerate().rev().find_map(|(index, word)| {
+        match word.as_bytes().strip_prefix(b"--report")? {
+            b"" => words
+                .get(index + 1)
+                .map(|next| &**next)
+                .filter(|it| !it.as_bytes().starts_with(b"-")),
+            rest => rest.strip_prefix(b"=").map(OsStr::from_bytes),
+        }
+    });
+    let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    path.inspect(|path| Report::write_refusal(path.as_ref(), cause));
+}
+
+/// Which devices a job has is known only once it has run.
+fn warn_of_idle_injections(flags: &RenderFlags, report: &Report, has_ranks: bool) {
+    let has_device = |number: u32| match has_ranks {
+        true => report.workers.iter().any(|worker| worker.rank == number),
+        false => (number as usize) < report.workers.len(),
+    };
+    let named = BTreeSet::from_iter(flags.device.inject.iter().filter_map(|it| it.rank));
+    for number in named.into_iter().filter(|&number| !has_device(number)) {
+        warn(format_args!("--inject names @{number}, which has no device, so it did nothing"));
+    }
 }
 
 fn file_options<'a>(

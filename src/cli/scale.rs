@@ -7,8 +7,9 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
 
 use super::flags::{DeviceFlags, RunFlags};
+use super::launcher;
 use super::spec_flags::SpecFlags;
-use super::{launcher, print, say};
+use super::terminal::{print_lines, say, warn};
 use crate::atomic_file::check_writable;
 use crate::error::{Error, Result};
 use crate::report::TileCosts;
@@ -200,8 +201,8 @@ pub(super) fn run(flags: &ScaleFlags) -> Result<()> {
         _ => flags.launch(scaling, ranks),
     };
     let study = Study::new(scaling, runs?)?;
-    let printed = print(study.to_string().as_bytes());
-    study.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    let printed = print_lines(&study);
+    study.warnings.iter().for_each(warn);
     make_folder(out)?;
     study.write(out)?;
     say(format_args!("wrote {}", out.join(Study::PAGE).display()));

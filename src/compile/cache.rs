@@ -65,7 +65,7 @@ mod tests {
     use crate::compile::sections::SegmentKind;
 
     fn segment(hash: u128, bytes: u64) -> SegmentRef {
-        SegmentRef { id: SegmentId { kind: SegmentKind::Tree, hash }, bytes }
+        SegmentRef { id: SegmentId { kind: SegmentKind::Tree, hash }, bytes, checksum: 0 }
     }
 
     fn hashes(cache: &SegmentCache<()>) -> Vec<u128> {

@@ -18,8 +18,8 @@ pub(super) struct Lights {
     pub lamps: Vec<Lamp>,
     suns: Vec<Sun>,
     pub features: u32,
-    /// About the highest radiance that they cause.
-    pub brightest: f32,
+    /// For each light, about the highest radiance that it causes.
+    peaks: Vec<f32>,
 }
 
 /// `emitters` are those of [`Geometry::emitters`].
@@ -34,6 +34,7 @@ pub(super) fn compile(
     let mut leaves = Vec::new();
     for (index, &id) in emitters.iter().enumerate() {
         let material = geometry.mesh_of(id).material & !layout::TRIANGLE_HAS_ALPHA;
+        lights.peaks.push(materials.peak_emissions[material as usize]);
         let (corners @ [a, b, c], material) =
             (geometry.corners(id), &materials.records[material as usize]);
         let (front, radiance) = ((b - a).cross(c - a), Vec3::from(material.emission));
@@ -41,7 +42,6 @@ pub(super) fn compile(
         let facing = (!is_two_sided).then(|| front.normalize());
         let intensity = mean(radiance) * f64::from(front.length()) / 2.0;
         leaves.push((Cluster::new(corners, facing, intensity), index as u32));
-        lights.brightest = lights.brightest.max(radiance.max_element());
         lights.features |= layout::FEATURE_EMITTERS;
     }
     others.iter().for_each(|light| lights.add(light, space));
@@ -91,7 +91,7 @@ impl Lights {
                     Some(2.0 * sine * sine).filter(|&height| height > LEAST_ONE_MINUS_COS);
                 let solid_angle =
                     one_minus_cos_radius.map_or(1.0, |height| std::f32::consts::TAU * height);
-                self.brightest = self.brightest.max(irradiance.max_element() / solid_angle);
+                self.peaks.push(irradiance.max_element() / solid_angle);
                 self.features |= layout::FEATURE_SUNS;
                 self.suns.push(Sun {
                     toward: (-direction.normalize()).into(),
@@ -105,15 +105,22 @@ impl Lights {
     }
 
     fn add_lamp(&mut self, lamp: Lamp, intensity: Vec3, space: &Space) {
-        // In render units. Surfaces closer to a lamp than a sixteenth of this may be clipped.
+        // A guess at the distance to the nearest surface, in render units.
         const NEAR: f32 = 1.0 / 256.0;
         let intensity = (intensity.as_dvec3() / (space.unit_length * space.unit_length)).as_vec3();
         if mean(intensity) > 0.0 {
             let distance = (Vec3::from(lamp.position).abs().max_element() - 1.0).max(NEAR);
-            self.brightest = self.brightest.max(intensity.max_element() / (distance * distance));
+            self.peaks.push(intensity.max_element() / (distance * distance));
             self.features |= layout::FEATURE_LAMPS;
             self.lamps.push(Lamp { intensity: intensity.into(), ..lamp });
         }
+    }
+
+    /// The lowest and the highest of the lights' peaks; zeros if there is no light.
+    pub fn range(&self, sky: &CompiledSky) -> [f32; 2] {
+        let peaks = self.peaks.iter().chain([&sky.brightest]).filter(|&&peak| peak > 0.0);
+        let peaks = peaks.map(|peak| peak.min(f32::MAX));
+        [f32::min, f32::max].map(|choose| peaks.clone().reduce(choose).unwrap_or(0.0))
     }
 
     /// The light tree's chance, and the suns and the environment with theirs. How much distant

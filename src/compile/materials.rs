@@ -1,20 +1,22 @@
 //! Materials as the kernels read them, and the features that they call for.
 
 use glam::Vec3;
-use rayon::prelude::*;
+use indexmap::IndexSet;
 
+use super::albedo_tables;
 use super::memory::SharedBytesMut;
 use super::sections::{MaterialsHeader, SectionWriter};
 use super::space::Space;
 use super::textures::Textures;
 use crate::error::Result;
-use crate::kernel::albedo_cell;
-use crate::layout::{self, NONE, TABLE_SIZE};
+use crate::layout::{self, NONE};
 use crate::scene::{AlphaMode, Material, Mesh, Scene, Slot};
 
 pub(super) struct Materials {
     /// One for each of the scene's. Those that no mesh uses are blank.
     pub records: Vec<layout::Material>,
+    /// For each, its highest emitted radiance, with that of its texture.
+    pub peak_emissions: Vec<f32>,
     pub textures: Textures,
     albedo_tables: Vec<[f32; 2]>,
     pub features: u32,
@@ -25,10 +27,10 @@ impl Materials {
         let mut is_used = vec![false; scene.materials.len()];
         scene.meshes.iter().for_each(|mesh| is_used[mesh.material as usize] = true);
         let (mut textures, mut features) = (Textures::default(), 0);
-        // The table of reflection, then one for each index of rough glass.
-        let mut table_iors = vec![0.0];
+        // The bits of each index of rough glass. Their tables follow that of reflection.
+        let mut glass_iors = IndexSet::new();
         let blank = Material::default();
-        let mut records = Vec::new();
+        let (mut records, mut peak_emissions) = (Vec::new(), Vec::new());
         for (material, is_used) in scene.materials.iter().zip(is_used) {
             let material = if is_used { material } else { &blank };
             let mut record = record_of(material, space);
@@ -36,18 +38,18 @@ impl Materials {
                 record.textures[slot as usize] = textures.add(scene, slot, texture);
             }
             if is_solid_glass(material) && material.roughness > 0.0 {
-                let known = table_iors.iter().position(|&ior| ior == record.ior);
-                record.glass_table = known.unwrap_or(table_iors.len()) as u32;
-                table_iors.extend(known.is_none().then_some(record.ior));
+                record.glass_table = 1 + glass_iors.insert_full(record.ior.to_bits()).0 as u32;
             }
             features |= features_of(material, &record);
+            let emission = material.textures.get(&Slot::Emission);
+            let texel = emission.map_or(1.0, |texture| textures.peak(scene, texture.image));
+            peak_emissions.push(Vec3::from(record.emission).max_element() * texel);
             records.push(record);
         }
-        if features & layout::FEATURE_GLOSSY == 0 {
-            table_iors.clear();
-        }
-        let albedo_tables = table_iors.into_iter().flat_map(albedo_table).collect();
-        Self { records, textures, albedo_tables, features }
+        let reflection = (features & layout::FEATURE_GLOSSY != 0).then(albedo_tables::reflection);
+        let glasses = glass_iors.into_iter().map(f32::from_bits).map(albedo_tables::glass);
+        let albedo_tables = reflection.into_iter().chain(glasses).flatten().collect();
+        Self { records, peak_emissions, textures, albedo_tables, features }
     }
 
     /// Their segment.
@@ -128,9 +130,4 @@ fn features_of(material: &Material, record: &layout::Material) -> u32 {
         | bit(is_solid_glass(material), layout::FEATURE_GLASS)
         | bit(material.transmission > 0.0 && material.thin, layout::FEATURE_THIN)
         | bit(material.clearcoat > 0.0, layout::FEATURE_CLEARCOAT)
-}
-
-fn albedo_table(ior: f32) -> Vec<[f32; 2]> {
-    let cell = |index: u32| albedo_cell(index / TABLE_SIZE, index % TABLE_SIZE, ior);
-    (0..TABLE_SIZE * TABLE_SIZE).into_par_iter().map(cell).collect()
 }

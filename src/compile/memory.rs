@@ -10,12 +10,23 @@ use memmap2::{Mmap, MmapMut};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::error::{Error, Result};
+use crate::memory::FreeMemory;
 
 /// Fewer bytes are copied to the device process instead, which costs no file descriptor.
 const LEAST_SHARED_BYTES: usize = 4 << 20;
 
 fn failed(error: std::io::Error) -> Error {
     Error::Failed(format!("no memory for the scene: {error}"))
+}
+
+/// Under a cgroup's limit the mapping would succeed, and the process be killed as it is filled.
+fn check_room(length: usize) -> Result<()> {
+    match length {
+        ..LEAST_SHARED_BYTES => Ok(()),
+        _ => FreeMemory::now()
+            .check(length as u64, "the next part of the scene")
+            .map_err(Error::Input),
+    }
 }
 
 /// Bytes that start on a page boundary.
@@ -29,6 +40,7 @@ impl SharedBytesMut {
         if length < LEAST_SHARED_BYTES {
             return Self::private(length);
         }
+        check_room(length)?;
         let file = memfd_create("raytrace-scene", MemfdFlags::CLOEXEC);
         let file = File::from(file.map_err(|error| failed(error.into()))?);
         file.set_len(length as u64).map_err(failed)?;
@@ -39,6 +51,7 @@ impl SharedBytesMut {
 
     /// Zeros that stay in this process, however many they are.
     pub fn private(length: usize) -> Result<Self> {
+        check_room(length)?;
         Ok(Self { file: None, map: MmapMut::map_anon(length).map_err(failed)? })
     }
 

@@ -1,5 +1,6 @@
 //! Turns a scene into the segments that the kernels read and that ranks pass around.
 
+mod albedo_tables;
 mod cache;
 mod check;
 mod environment;
@@ -30,7 +31,7 @@ use sections::{
     EnvironmentMapHeader, KINDS, MaterialsHeader, SectionWriter, SegmentKind, TexturesHeader,
     TopHeader, TreeHeader,
 };
-pub(crate) use segment::{Manifest, Segment, SegmentId, SegmentRef};
+pub(crate) use segment::{Manifest, Segment, SegmentId, SegmentRef, parallel_checksum};
 pub(crate) use space::Space;
 
 /// One `T` for each segment of a scene, in the order of its manifest.
@@ -71,7 +72,7 @@ impl CompiledScene {
             suns: top.copy(&suns),
             features: geometry.features() | materials.features | lights.features | sky.features,
             tree_chance,
-            film_scale: film_scale(lights.brightest.max(sky.brightest)),
+            light_range: lights.range(&sky),
             unit_length: space.unit_length as f32,
             environment,
         };
@@ -118,6 +119,12 @@ impl CompiledScene {
         self.manifest().iter().map(|segment| segment.bytes).sum()
     }
 
+    /// About the highest radiance that its dimmest light causes, and that its brightest does.
+    pub fn light_range(&self) -> [f32; 2] {
+        let [.., top] = &self.segments;
+        top.header::<TopHeader>().light_range
+    }
+
     /// Its constants, with the addresses of its arrays in host memory.
     pub fn layout(&self) -> &layout::Scene {
         &self.on_host
@@ -161,15 +168,9 @@ impl CompiledScene {
             sun_count: top.suns.count(),
             features: top.features,
             tree_chance: top.tree_chance,
-            film_scale: top.film_scale,
             unit_length: top.unit_length,
             environment: top.environment,
+            unused: 0,
         }
     }
-}
-
-/// Leaves 2⁸ of headroom above the brightest light for samples of high weight, and 2³⁶ below it.
-fn film_scale(brightest: f32) -> f32 {
-    let exponent = layout::CONTRIBUTION_BITS as i32 - 8 - libm::frexpf(brightest).1;
-    libm::scalbnf(1.0, exponent.clamp(-120, 120))
 }

@@ -166,7 +166,8 @@ pub(super) struct TopHeader {
     pub suns: Section<layout::Sun>,
     pub features: u32,
     pub tree_chance: f32,
-    pub film_scale: f32,
+    /// About the radiance that the dimmest light causes at most, and the brightest.
+    pub light_range: [f32; 2],
     pub unit_length: f32,
     pub environment: layout::Environment,
 }

@@ -9,6 +9,7 @@ use super::check;
 use super::memory::{SharedBytes, SharedBytesMut};
 use super::sections::{KINDS, SegmentKind, header_of};
 use crate::error::Result;
+use crate::kernel::checksum;
 
 /// Segments with one id give the same pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub(crate) struct SegmentId {
 pub(crate) struct SegmentRef {
     pub id: SegmentId,
     pub bytes: u64,
+    /// Of its words as they were compiled. A device holds its copy against it.
+    pub checksum: u64,
 }
 
 /// Names a scene by its segments.
@@ -35,16 +38,32 @@ pub(super) fn content_hash(bytes: &[u8]) -> u128 {
     xxh3_128_with_seed(bytemuck::cast_slice(&hashes), bytes.len() as u64)
 }
 
+pub(crate) fn parallel_checksum(words: &[u64]) -> u64 {
+    const CHUNK: usize = 1 << 17;
+    let chunks = words.par_chunks(CHUNK).enumerate();
+    chunks.map(|(index, chunk)| checksum(chunk, index * CHUNK, 0)).reduce(|| 0, u64::wrapping_add)
+}
+
 /// Bytes whose indices into themselves have been checked.
 pub(crate) struct Segment {
     id: SegmentId,
     bytes: SharedBytes,
+    checksum: u64,
 }
 
 impl Segment {
-    pub fn new(id: SegmentId, bytes: SharedBytes) -> Result<Self> {
+    pub(super) fn new(id: SegmentId, bytes: SharedBytes) -> Result<Self> {
         check::segment(id.kind, &bytes)?;
-        Ok(Self { id, bytes })
+        Ok(Self { id, checksum: parallel_checksum(bytemuck::cast_slice(&bytes)), bytes })
+    }
+
+    /// From another process.
+    pub fn received(
+        SegmentRef { id, checksum, .. }: SegmentRef,
+        bytes: SharedBytes,
+    ) -> Result<Self> {
+        check::segment(id.kind, &bytes)?;
+        Ok(Self { id, bytes, checksum })
     }
 
     pub(super) fn named_by_content(kind: SegmentKind, bytes: SharedBytesMut) -> Result<Self> {
@@ -56,11 +75,15 @@ impl Segment {
     }
 
     pub fn reference(&self) -> SegmentRef {
-        SegmentRef { id: self.id, bytes: self.bytes.len() as u64 }
+        SegmentRef { id: self.id, bytes: self.bytes.len() as u64, checksum: self.checksum }
     }
 
     pub fn bytes(&self) -> &SharedBytes {
         &self.bytes
+    }
+
+    pub fn words(&self) -> &[u64] {
+        bytemuck::cast_slice(&self.bytes)
     }
 
     /// `H` is the header of its kind.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use glam::{DVec3, Vec3};
 
 use super::*;
@@ -17,7 +19,7 @@ fn scene() -> Scene {
             Material { textures, ..Default::default() },
             Material { emission: Vec3::ONE, ..Default::default() },
         ],
-        images: vec![image::RgbImage::new(4, 4).into()],
+        images: vec![Arc::new(image::RgbImage::new(4, 4).into())],
         environment: Some(Environment::new(Sky::Map(image::Rgb32FImage::new(4, 2)))),
         ..Default::default()
     }
@@ -42,7 +44,7 @@ fn change_renames_only_the_segments_that_it_touches() {
     assert_eq!(renamed(&|_| ()), []);
     assert_eq!(renamed(&|scene| scene.meshes[0].positions[0].y = 0.1), [Tree]);
     assert_eq!(renamed(&|scene| scene.meshes[0].object = 7), [Tree]);
-    assert_eq!(renamed(&|scene| scene.images[0].invert()), [Textures]);
+    assert_eq!(renamed(&|scene| Arc::make_mut(&mut scene.images[0]).invert()), [Textures]);
     assert_eq!(renamed(&|scene| scene.materials[0].base_color = Vec3::X), [Materials]);
     assert_eq!(
         renamed(&|scene| scene.environment = Some(Environment::new(sky.clone()))),

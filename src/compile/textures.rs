@@ -27,6 +27,7 @@ pub(super) struct Textures {
     pub texel_blocks: usize,
     /// The first block of each stored image.
     offsets: IndexMap<(u32, Storage), usize>,
+    peaks: IndexMap<u32, f32>,
 }
 
 fn blocks_of(image: &DynamicImage, storage: Storage) -> usize {
@@ -71,6 +72,19 @@ impl Textures {
             unused: 0,
         });
         self.records.len() as u32 - 1
+    }
+
+    /// No texel of the image is brighter than this.
+    pub fn peak(&mut self, scene: &Scene, image: u32) -> f32 {
+        *self.peaks.entry(image).or_insert_with(|| {
+            let (floats, channels): (&[f32], _) = match &*scene.images[image as usize] {
+                DynamicImage::ImageRgb32F(texels) => (texels, 3),
+                DynamicImage::ImageRgba32F(texels) => (texels, 4),
+                _ => return 1.0,
+            };
+            let colors = floats.par_chunks(channels).flat_map_iter(|texel| &texel[..3]);
+            colors.copied().map(radiance).reduce(|| 0.0, f32::max)
+        })
     }
 
     /// The segment of their texels.

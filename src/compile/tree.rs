@@ -7,11 +7,15 @@ use super::memory::SharedBytesMut;
 use super::prototype::Geometry;
 use super::sections::{PARALLEL_RECORDS, SectionWriter, TreeHeader};
 use crate::bvh::{self, Triangles};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::layout::{self, NONE, ObjectRun, TRIANGLE_HAS_ALPHA};
+use crate::memory::FreeMemory;
 
 /// `emitters` are those of [`Geometry::emitters`].
 pub(super) fn build(geometry: &Geometry, emitters: &[u32]) -> Result<SharedBytesMut> {
+    let count = geometry.count();
+    let what = format_args!("building the tree of {count} triangles");
+    FreeMemory::now().check(bvh::peak_bytes(count), what).map_err(Error::Input)?;
     let bvh = bvh::build(geometry);
     let ids = &bvh.triangle_ids;
     let objects = Vec::from_iter(

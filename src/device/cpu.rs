@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::{Device, DeviceSpec, Monitor, Stream};
-use crate::compile::CompiledScene;
+use super::{Device, DeviceSpec, Monitor, SceneFlip, Stream};
+use crate::compile::{CompiledScene, Segment, parallel_checksum};
 use crate::kernel;
-use crate::layout::RayCounts;
+use crate::layout::{RayCounts, SUM_MARK};
 use crate::protocol::{Batch, BatchResult, Failure};
 
 pub(super) struct Cpu(pub Arc<ThreadPool>);
@@ -17,8 +17,14 @@ pub(super) struct Cpu(pub Arc<ThreadPool>);
 impl Device for Cpu {
     type Scene = CompiledScene;
 
-    fn load(&mut self, scene: CompiledScene) -> Result<CompiledScene, Failure> {
-        Ok(scene)
+    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<CompiledScene, Failure> {
+        let is_whole = |segment: &Arc<Segment>| {
+            parallel_checksum(&flip.words_of(segment)) == segment.reference().checksum
+        };
+        match self.0.install(|| scene.segments().iter().all(is_whole)) {
+            true => Ok(scene),
+            false => Err(Failure::corrupted("the device's copy of the scene")),
+        }
     }
 
     fn streams(&mut self) -> Result<Vec<Stream<CompiledScene>>, Failure> {
@@ -55,7 +61,7 @@ pub(crate) fn render_pixel(
 
 /// On the threads of the current rayon pool.
 pub(super) fn render(scene: &CompiledScene, batch: &Batch, monitor: &Monitor) -> BatchResult {
-    let mut sums = vec![BatchResult::MARK; batch.sum_count()];
+    let mut sums = vec![SUM_MARK; batch.sum_count()];
     let pixels = sums.par_chunks_mut(batch.sampling.channels as usize).enumerate().with_max_len(32);
     let render = |(pixel, sums)| match monitor.step() {
         true => render_pixel(scene, batch, pixel as u32, sums),
@@ -67,6 +73,7 @@ pub(super) fn render(scene: &CompiledScene, batch: &Batch, monitor: &Monitor) ->
         false => Vec::new(),
     };
     BatchResult {
+        checksum: kernel::checksum(&sums, 0, 0),
         sums,
         counts: counts.into_iter().fold(RayCounts::default(), |a, b| a + b),
         task_rays,

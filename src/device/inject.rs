@@ -1,11 +1,14 @@
 //! Faults injected inside a device process, so that users and tests can rehearse them.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceSpec, Monitor};
+use crate::compile::{CompiledScene, Segment, SegmentId};
+use crate::kernel::checksum;
 use crate::protocol::{BatchResult, Cause, Failure, Remedy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,17 +20,23 @@ pub(crate) enum Fault {
     Zeros,
     /// Results are off by one in the last bit, which only the CPU can tell.
     Wrong,
+    /// One bit of a result changes after the device has summed its checksum.
+    FlipResult,
+    /// One bit of the scene changes on its way to the device.
+    FlipScene,
     /// Work takes ten times as long.
     Slow,
 }
 
-const NAMES: [(&str, Fault); 7] = [
+const NAMES: [(&str, Fault); 9] = [
     ("init-fail", Fault::InitFail),
     ("init-hang", Fault::InitHang),
     ("crash", Fault::Crash),
     ("hang", Fault::Hang),
     ("zeros", Fault::Zeros),
     ("wrong", Fault::Wrong),
+    ("flip-result", Fault::FlipResult),
+    ("flip-scene", Fault::FlipScene),
     ("slow", Fault::Slow),
 ];
 
@@ -35,7 +44,7 @@ const NAMES: [(&str, Fault); 7] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Injection {
     pub fault: Fault,
-    /// For each try at starting, or for each lease.
+    /// For each try at starting, each scene that is loaded, or each lease.
     pub chance: f64,
     pub rank: Option<u32>,
 }
@@ -62,6 +71,24 @@ fn hang() -> ! {
     }
 }
 
+fn flip_one_bit(words: &mut [u64]) {
+    words[fastrand::usize(..words.len())] ^= 1 << fastrand::u32(..u64::BITS);
+}
+
+/// The segment, if any, that is to reach the device with one bit flipped.
+pub(super) struct SceneFlip(Option<SegmentId>);
+
+impl SceneFlip {
+    /// What the device gets of `segment`.
+    pub fn words_of<'a>(&self, segment: &'a Segment) -> Cow<'a, [u64]> {
+        let mut words = Cow::from(segment.words());
+        if self.0 == Some(segment.id()) {
+            flip_one_bit(words.to_mut());
+        }
+        words
+    }
+}
+
 impl DeviceSpec {
     fn is_struck_by(&self, fault: Fault) -> bool {
         self.faults.iter().any(|&(kind, chance)| kind == fault && fastrand::f64() < chance)
@@ -79,6 +106,11 @@ impl DeviceSpec {
             ));
         }
         Ok(())
+    }
+
+    pub(super) fn inject_into_scene(&self, scene: &CompiledScene) -> SceneFlip {
+        let segment = fastrand::choice(scene.manifest()).map(|segment| segment.id);
+        SceneFlip(segment.filter(|_| self.is_struck_by(Fault::FlipScene)))
     }
 
     /// Spoils a lease whose rendering began at `start`.
@@ -100,6 +132,10 @@ impl DeviceSpec {
         }
         if self.is_struck_by(Fault::Wrong) {
             result.sums.iter_mut().for_each(|sum| *sum ^= 1);
+            result.checksum = checksum(&result.sums, 0, 0);
+        }
+        if self.is_struck_by(Fault::FlipResult) {
+            flip_one_bit(&mut result.sums);
         }
         if self.is_struck_by(Fault::Slow) {
             let end = start + start.elapsed() * 10;

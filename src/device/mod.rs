@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::compile::{CompiledScene, Manifest, SegmentRef};
 use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, JobId, LeaseId, Message};
 pub(crate) use cuda::{GPU_STREAMS, has_usable_gpu};
+use inject::SceneFlip;
 pub(crate) use inject::{Fault, Injection};
 pub(crate) use process::{DEVICE_ARGUMENT, DeviceProcess};
 pub(crate) use serve::serve_parent;
@@ -126,31 +127,18 @@ trait Device {
     /// A scene as the device holds it.
     type Scene: Send + Sync;
 
-    fn load(&mut self, scene: CompiledScene) -> Result<Self::Scene, Failure>;
+    /// Holds its copy of the scene against the segments' checksums.
+    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<Self::Scene, Failure>;
 
     /// Called once, after the first scene is loaded. The device outlives them.
     fn streams(&mut self) -> Result<Vec<Stream<Self::Scene>>, Failure>;
 }
 
-/// A whole picture in one go, without a scheduler, and what its paths counted.
+/// Renders a batch on the current pool's threads, without a worker. Its marks are taken off.
 #[cfg(test)]
-pub(crate) fn render_on_cpu(
-    scene: &crate::scene::Scene,
-    camera: &crate::scene::Camera,
-    settings: &crate::settings::ImageSettings,
-) -> (crate::film::Picture, crate::layout::RayCounts) {
-    use crate::compile::Space;
-    let compiled = CompiledScene::new(scene.clone()).unwrap();
-    let mut batch = Batch::new(settings.sampling());
-    batch.push(Space::of(scene).view(camera, settings.size), settings.area(), 0..settings.spp);
+pub(crate) fn render_on_cpu(scene: &CompiledScene, batch: &Batch) -> BatchResult {
     let [has_progressed, is_cancelled] = &[false; 2].map(AtomicBool::new);
-    let mut result = cpu::render(&compiled, &batch, &Monitor { has_progressed, is_cancelled });
-    assert!(result.unmark());
-    let grid = crate::tile::Grid { area: settings.area(), side: crate::settings::MAX_SIDE };
-    let mut sums = crate::film::FrameSums::new(grid, settings);
-    sums.add(0, result.sums.into());
-    let resolve =
-        |strip| sums.strip(strip, |_| settings.spp).resolve(settings, compiled.layout().film_scale);
-    let strips = (0..grid.strip_count()).map(|strip| crate::film::Strip::new(resolve(strip), None));
-    (crate::film::ResolvedFrame(Vec::from_iter(strips).iter().collect()).picture(), result.counts)
+    let mut result = cpu::render(scene, batch, &Monitor { has_progressed, is_cancelled });
+    assert!(result.unmark() && result.matches_checksum());
+    result
 }

@@ -16,14 +16,15 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::{Reply, Request, serve};
 use crate::compile::{CompiledScene, Segment};
+use crate::kernel::build_name;
 use crate::protocol::{self, Cause, Failure, Remedy};
 
-/// The one argument that makes `raytrace` a device process.
+/// The argument that makes `raytrace` a device process. The name of its parent's build follows.
 pub(crate) const DEVICE_ARGUMENT: &str = "--serve-device";
 
 /// With these a library could take the child for a rank.
-const LAUNCHER_PREFIXES: [&str; 8] =
-    ["PMI_", "PMIX_", "OMPI_", "PRTE_", "MV2_", "HYDRA_", "PALS_", "I_MPI_"];
+const LAUNCHER_PREFIXES: [&str; 9] =
+    ["PMI_", "PMIX_", "OMPI_", "PRTE_", "MV2_", "MVP_", "HYDRA_", "PALS_", "I_MPI_"];
 
 pub(crate) struct DeviceProcess {
     /// Nothing for a device on a thread of this process.
@@ -73,7 +74,7 @@ impl DeviceProcess {
         let is_new = |segment: &&Arc<Segment>| !held.iter().any(|held| held.id == segment.id());
         for segment in scene.segments().iter().filter(is_new) {
             let path = segment.bytes().path();
-            let words = if path.is_some() { &[] } else { bytemuck::cast_slice(segment.bytes()) };
+            let words = if path.is_some() { &[] } else { segment.words() };
             self.send(Request::Segment { segment: segment.reference(), path, words: words.into() });
         }
         self.send(Request::Load(scene.manifest()));
@@ -82,14 +83,27 @@ impl DeviceProcess {
     /// The failure that an error among the replies stands for.
     pub fn explain(&mut self, error: &io::Error) -> Failure {
         if error.kind() == io::ErrorKind::InvalidData {
-            return Failure::new(
-                Cause::Checksum,
-                Remedy::Retry,
-                "a result from the device process failed its checksum",
-            );
+            return Failure::corrupted("a message from the device process");
         }
-        let status = self.reap().map(|status| format!(" ({status})")).unwrap_or_default();
-        Failure::new(Cause::Crash, Remedy::Retry, format!("the device process died{status}"))
+        let status = self.reap();
+        match status.and_then(|status| u8::try_from(status.code()?).ok()) {
+            Some(serve::OTHER_BUILD) => Failure::permanent(
+                "raytrace and raytrace-mpi are of different versions; install both again",
+            ),
+            Some(serve::OUT_OF_MEMORY) => Failure::new(
+                Cause::OutOfMemory,
+                Remedy::Retry,
+                "the device process ran out of the host's memory; raise ulimit -v or the job's memory",
+            ),
+            _ => {
+                let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+                Failure::new(
+                    Cause::Crash,
+                    Remedy::Retry,
+                    format!("the device process died{status}"),
+                )
+            }
+        }
     }
 
     /// A process that is stuck in the driver cannot even be killed, so this does not wait long.
@@ -116,7 +130,11 @@ impl Drop for DeviceProcess {
 /// Uses no `pre_exec`, which would turn `posix_spawn` into a `fork` that InfiniBand may not survive.
 fn command(executable: &Path) -> Command {
     let mut command = Command::new(executable);
-    command.arg(DEVICE_ARGUMENT).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    command
+        .args([DEVICE_ARGUMENT, &build_name()])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0);
     for (name, _) in env::vars_os() {
         if LAUNCHER_PREFIXES
             .iter()

@@ -14,7 +14,13 @@ use super::cpu::{self, Cpu};
 use super::cuda::{self, Gpu};
 use super::{Backend, Device, DeviceSpec, LeaseKey, Monitor, Reply, Request, Stream};
 use crate::compile::{CompiledScene, Segment, SegmentCache, SharedBytes};
+use crate::heap;
+use crate::kernel::build_name;
 use crate::protocol::{self, Batch, Cause, DeviceInfo, Failure, Remedy};
+
+// The exit statuses of a device process that can send no reply.
+pub(super) const OTHER_BUILD: u8 = 3;
+pub(super) const OUT_OF_MEMORY: u8 = 4;
 
 /// The whole life of a device process, whose standard input is a socket to its worker.
 pub(crate) fn serve_parent() -> ! {
@@ -26,9 +32,13 @@ pub(crate) fn serve_parent() -> ! {
             libc::signal(signal, libc::SIG_IGN);
         }
     }
-    crate::heap::keep_freed_memory();
+    heap::OUT_OF_MEMORY_STATUS.store(OUT_OF_MEMORY, Ordering::Relaxed);
+    heap::keep_freed_memory();
     // Without the exit handlers: the driver's may hang.
     use signal_hook::low_level::exit;
+    if std::env::args_os().nth(2).is_none_or(|build| build != *build_name()) {
+        exit(OTHER_BUILD.into());
+    }
     if let Ok(socket) = std::io::stdin().as_fd().try_clone_to_owned() {
         let socket = UnixStream::from(socket);
         let to_parent = socket.try_clone().expect("a descriptor is free");
@@ -135,7 +145,7 @@ impl Server<'_> {
                             Some(path) => SharedBytes::open(&path),
                             None => SharedBytes::copy_of(bytemuck::cast_slice(&words)),
                         };
-                        let checked = pool.install(|| Segment::new(segment.id, bytes?));
+                        let checked = pool.install(|| Segment::received(segment, bytes?));
                         segments.insert(segment, Arc::new(checked.map_err(Failure::permanent)?));
                     }
                     Request::Load(manifest) => {
@@ -146,7 +156,8 @@ impl Server<'_> {
                             CompiledScene::from_segments(parts).map_err(Failure::permanent)?;
                         // The last scene's memory may be needed for this one.
                         let is_first = scene.take().is_none();
-                        scene = Some(Arc::new(device.load(next)?));
+                        let flip = spec.inject_into_scene(&next);
+                        scene = Some(Arc::new(device.load(next, flip)?));
                         for stream in if is_first { device.streams()? } else { Vec::new() } {
                             let work = work.clone();
                             scope.spawn(move || self.render(stream, &work, spec, clock));

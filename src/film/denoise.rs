@@ -16,11 +16,22 @@ const LIBRARY_VARIABLE: &str = "RAYTRACE_OIDN";
 const DEVICE_TYPE_CPU: c_int = 1;
 const FORMAT_FLOAT3: c_int = 3;
 
-/// The library uses every core for one picture, so frames take turns.
+/// The library uses all our threads for one picture, so frames take turns.
 static DENOISER: LazyLock<Result<Mutex<Denoiser>>> = LazyLock::new(|| {
     let path = std::env::var_os(LIBRARY_VARIABLE).unwrap_or_else(|| LIBRARY.into());
     Denoiser::open(&path).map(Mutex::new)
 });
+
+/// Before 2.3 the library starts every GPU driver that it finds, unless these variables forbid it.
+///
+/// # Safety
+/// The process must have no other thread.
+pub(crate) unsafe fn keep_denoiser_off_gpus() {
+    for name in ["OIDN_DEVICE_CUDA", "OIDN_DEVICE_HIP", "OIDN_DEVICE_SYCL"] {
+        // SAFETY: no other thread reads the environment.
+        unsafe { std::env::set_var(name, "0") };
+    }
+}
 
 /// Fails, with the way to get it, unless the library loads and can run on this machine.
 pub(super) fn check() -> Result<()> {
@@ -82,6 +93,10 @@ impl Denoiser {
             let new_device: unsafe extern "C" fn(c_int) -> Handle =
                 *library.get("oidnNewDevice")?;
             let commit_device: unsafe extern "C" fn(Handle) = *library.get("oidnCommitDevice")?;
+            let set_int: unsafe extern "C" fn(Handle, Name, c_int) =
+                *library.get("oidnSetDeviceInt")?;
+            let set_bool: unsafe extern "C" fn(Handle, Name, bool) =
+                *library.get("oidnSetDeviceBool")?;
             let denoiser = Self {
                 device_error: *library.get("oidnGetDeviceError")?,
                 new_filter: *library.get("oidnNewFilter")?,
@@ -93,6 +108,10 @@ impl Denoiser {
                 device: new_device(DEVICE_TYPE_CPU),
             };
             if !denoiser.device.is_null() {
+                // By itself it would take every core of the host, and pin its threads to them.
+                let threads = rayon::current_num_threads() as c_int;
+                set_int(denoiser.device, c"numThreads".as_ptr(), threads);
+                set_bool(denoiser.device, c"setAffinity".as_ptr(), false);
                 commit_device(denoiser.device);
             }
             Ok(denoiser)

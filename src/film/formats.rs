@@ -11,6 +11,8 @@ use super::png::PngBand;
 use super::strips::STRIP_ROWS;
 use super::{ExrPrecision, FilmSettings, Picture, PngDepth};
 use crate::error::{Error, Result};
+use crate::settings::ImageSettings;
+use crate::tile::Tile;
 
 const JPEG_QUALITY: u8 = 95;
 
@@ -55,9 +57,13 @@ pub(super) fn jpeg(out: impl Write, picture: &Picture, film: &FilmSettings) -> i
         .map_err(io::Error::other)
 }
 
+/// The negative scale means little-endian; rows run from the bottom up.
+fn pfm_header(width: u32, height: u32) -> String {
+    format!("PF\n{width} {height}\n-1.0\n")
+}
+
 pub(super) fn pfm(mut out: impl Write, picture: &Picture, film: &FilmSettings) -> io::Result<()> {
-    // The negative scale means little-endian; rows run from the bottom up.
-    write!(out, "PF\n{} {}\n-1.0\n", picture.width, picture.height)?;
+    out.write_all(pfm_header(picture.width, picture.height).as_bytes())?;
     let width = picture.width as usize;
     for y in (0..picture.height as usize).rev() {
         let row: Vec<_> = (y * width..(y + 1) * width)
@@ -125,4 +131,29 @@ fn exr_channels(picture: &Picture, film: &FilmSettings) -> Vec<(&'static str, Fl
     channels.extend(picture.depth.clone().map(|depth| ("Z", FlatSamples::F32(depth))));
     channels.extend(picture.object_id.clone().map(|ids| ("id", FlatSamples::U32(ids))));
     channels
+}
+
+/// Whether the file decodes whole, with the size of `settings` and, if an EXR, its depth and ids.
+pub(super) fn is_decodable(path: &Path, settings: &ImageSettings) -> bool {
+    let Tile { width, height, .. } = settings.area();
+    match Format::of(path) {
+        Ok(Format::Png | Format::Jpeg) => {
+            let decoded = image::ImageReader::open(path).ok().and_then(|mut reader| {
+                reader.no_limits();
+                reader.decode().ok()
+            });
+            decoded.is_some_and(|image| (image.width(), image.height()) == (width, height))
+        }
+        Ok(Format::Exr) => openexr::read_first_flat_layer_from_file(path).is_ok_and(|image| {
+            let openexr::Layer { size, channel_data, .. } = image.layer_data;
+            let has = |name: &str| channel_data.list.iter().any(|channel| channel.name == *name);
+            size == (width as usize, height as usize).into()
+                && [has("Z"), has("id")] == [settings.layers.depth, settings.layers.object_id]
+        }),
+        Ok(Format::Pfm) => std::fs::read(path).is_ok_and(|bytes| {
+            let pixels = bytes.strip_prefix(pfm_header(width, height).as_bytes());
+            pixels.is_some_and(|it| it.len() as u64 == 12 * settings.area().pixel_count())
+        }),
+        Err(_) => false,
+    }
 }

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::formats::{self, Format};
-use super::{FilmSettings, PartialPng, Picture, ResolvedFrame, Strip, denoise};
+use super::{
+    ExrPrecision, FilmRange, FilmSettings, PartialPng, Picture, ResolvedFrame, Strip, denoise,
+};
 use crate::atomic_file::{check_writable, is_stream, write_atomically};
 use crate::error::{Error, Result};
 
@@ -40,6 +42,14 @@ impl Outputs {
             denoise::check()?;
         }
         Ok(())
+    }
+
+    /// What a frame that is summed in units of 2^-`exponent` can hold on its way to these files.
+    pub fn film_range(&self, exponent: i32) -> FilmRange {
+        let has_halves = self.film.exr_precision == ExrPrecision::Half
+            && self.paths.iter().any(|path| Format::of(path) == Ok(Format::Exr));
+        let largest = if has_halves { exr::prelude::f16::MAX.to_f32() } else { f32::MAX };
+        FilmRange::new(exponent, self.film.exposure_stops, largest)
     }
 
     /// Whether every file is a PNG that needs no sight of the whole picture.
@@ -114,7 +124,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
-    use crate::film::{Background, ExrPrecision, PngDepth, ToneMap};
+    use crate::film::{Background, PngDepth, ToneMap};
 
     /// Red and half-covered grey above, nothing and a sun below.
     fn picture() -> Picture {

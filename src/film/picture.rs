@@ -3,6 +3,8 @@
 use bytemuck::cast_slice;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::range::OutOfRange;
+
 /// Every layer holds `width × height` pixels, top row first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Picture {
@@ -19,6 +21,7 @@ pub(crate) struct Picture {
     pub depth: Option<Vec<f32>>,
     /// The object at the pixel's centre, counted from 1; 0 where nothing is.
     pub object_id: Option<Vec<u32>>,
+    pub out_of_range: OutOfRange,
 }
 
 impl Picture {

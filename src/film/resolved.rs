@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::png::{self, PngBand};
-use super::{FilmSettings, Picture};
+use super::{FilmSettings, OutOfRange, Picture};
 
 pub(crate) struct Strip {
     hash: u64,
@@ -24,8 +24,8 @@ impl Strip {
         let (hash, is_black) = (picture.hash(), picture.is_black());
         let band = png.map(|png| PngBand::new(&picture, 0..picture.height as usize, png));
         if band.is_some() {
-            picture =
-                Picture { width: picture.width, height: picture.height, ..Default::default() };
+            let Picture { width, height, out_of_range, .. } = picture;
+            picture = Picture { width, height, out_of_range, ..Default::default() };
         }
         Self { hash, is_black, picture, band }
     }
@@ -47,6 +47,10 @@ impl ResolvedFrame<'_> {
 
     pub fn is_black(&self) -> bool {
         self.0.iter().all(|strip| strip.is_black)
+    }
+
+    pub fn out_of_range(&self) -> OutOfRange {
+        self.0.iter().map(|strip| strip.picture.out_of_range).sum()
     }
 
     fn size(&self) -> [u32; 2] {
@@ -71,6 +75,7 @@ impl ResolvedFrame<'_> {
             normal: self.join(|strip| strip.normal.as_ref()),
             depth: self.join(|strip| strip.depth.as_ref()),
             object_id: self.join(|strip| strip.object_id.as_ref()),
+            out_of_range: self.out_of_range(),
         }
     }
 

@@ -4,8 +4,9 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::Picture;
-use crate::layout::{LAYER_BITS, NONE};
+use super::picture::Picture;
+use super::range::{FilmRange, OutOfRange};
+use crate::layout::{FULL_SUM, LAYER_BITS, NONE};
 use crate::settings::ImageSettings;
 use crate::tile::Grid;
 
@@ -46,7 +47,7 @@ impl PartialEq for TileSums {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct FrameSums {
     grid: Grid,
     channels: usize,
@@ -66,7 +67,7 @@ pub(crate) struct StripSums {
 impl FrameSums {
     pub fn new(grid: Grid, settings: &ImageSettings) -> Self {
         let tiles = vec![TileSums::default(); grid.tile_count() as usize];
-        Self { grid, channels: settings.sampling().channels as usize, tiles }
+        Self { grid, channels: settings.channels(), tiles }
     }
 
     pub fn grid(&self) -> Grid {
@@ -82,19 +83,27 @@ impl FrameSums {
         if sums.is_empty() {
             return *sums = more;
         }
-        sums.make_mut()
-            .iter_mut()
-            .zip(&*more)
-            .for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+        let pixels = sums.make_mut().chunks_exact_mut(self.channels);
+        for (sums, more) in pixels.zip(more.chunks_exact(self.channels)) {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+            sums[..3].iter_mut().for_each(|sum| *sum = FULL_SUM.min(*sum));
+        }
     }
 
     /// Multiplies the sums of colour by 2^`exponent`.
     pub fn rescale(&mut self, exponent: i32) {
-        for pixel in
-            self.tiles.iter_mut().flat_map(|tile| tile.make_mut().chunks_mut(self.channels))
-        {
-            pixel[..3].iter_mut().for_each(|sum| *sum = libm::scalbn(*sum as f64, exponent) as u64);
+        let tiles = self.tiles.iter_mut().filter(|_| exponent != 0);
+        for pixel in tiles.flat_map(|tile| tile.make_mut().chunks_mut(self.channels)) {
+            for sum in pixel[..3].iter_mut().filter(|sum| **sum < FULL_SUM) {
+                *sum = FULL_SUM.min(libm::scalbn(*sum as f64, exponent) as u64);
+            }
         }
+    }
+
+    /// The largest sum of colour in a tile.
+    pub fn peak(&self, tile: u32) -> u64 {
+        let pixels = self.tile(tile).chunks(self.channels);
+        pixels.flat_map(|pixel| &pixel[..3]).copied().max().unwrap_or(0)
     }
 
     pub fn reset(&mut self, tile: u32) {
@@ -114,9 +123,9 @@ impl FrameSums {
 }
 
 impl StripSums {
-    /// Divides the sums by their samples. `film_scale` is the compiled scene's.
-    pub fn resolve(&self, settings: &ImageSettings, film_scale: f32) -> Picture {
-        let (sampling, layers) = (settings.sampling(), settings.layers);
+    /// Divides the sums by their samples.
+    pub fn resolve(&self, settings: &ImageSettings, range: FilmRange) -> Picture {
+        let (sampling, layers) = (settings.sampling_at(range.exponent), settings.layers);
         let has = |channel: u32| (channel != NONE).then_some(channel as usize);
         let signed = |sum: u64, weight: f64| {
             (sum as i64 as f64 * weight / f64::from(1 << LAYER_BITS)) as f32
@@ -124,13 +133,18 @@ impl StripSums {
         let vector =
             |at: usize| self.layer(|sums, weight| [0, 1, 2].map(|c| signed(sums[at + c], weight)));
         let center = |is_wanted: bool| has(sampling.center_channel).filter(|_| is_wanted);
-        let radiance = f64::from(film_scale).recip();
+        let (radiance, mut out_of_range) =
+            (libm::scalbn(1.0, -range.exponent), OutOfRange::default());
+        let color = self.layer(|sums, weight| {
+            let color = [0, 1, 2].map(|c| sums[c].min(FULL_SUM));
+            range.count(color[0].max(color[1]).max(color[2]), weight, &mut out_of_range);
+            color.map(|sum| (sum as f64 * weight * radiance) as f32)
+        });
         Picture {
             width: self.grid.area.width,
             height: self.rows.len() as u32,
-            color: self.layer(|sums, weight| {
-                [0, 1, 2].map(|c| (sums[c] as f64 * weight * radiance) as f32)
-            }),
+            color,
+            out_of_range,
             alpha: has(sampling.alpha_channel)
                 .map(|at| self.layer(|sums, weight| signed(sums[at], weight))),
             albedo: has(sampling.albedo_channel).map(vector),
@@ -145,7 +159,7 @@ impl StripSums {
     }
 
     /// `value` of each pixel's sums and of the weight of one of its samples.
-    fn layer<T: bytemuck::Zeroable>(&self, value: impl Fn(&[u64], f64) -> T) -> Vec<T> {
+    fn layer<T: bytemuck::Zeroable>(&self, mut value: impl FnMut(&[u64], f64) -> T) -> Vec<T> {
         let Grid { area, side } = self.grid;
         let mut layer: Vec<T> = bytemuck::zeroed_vec(area.width as usize * self.rows.len());
         for (row, y) in layer.chunks_mut(area.width as usize).zip(self.rows.clone()) {

@@ -1,5 +1,7 @@
 //! Transforms scenes and merges them into one.
 
+use std::sync::Arc;
+
 use glam::{DAffine3, DVec3, Vec3};
 use image::DynamicImage;
 use rayon::prelude::*;
@@ -72,7 +74,7 @@ pub(super) fn merge(parts: Vec<Scene>) -> Scene {
 }
 
 /// Moves a scene's images to the end of `images`, and updates its textures' indices to match.
-pub(super) fn move_images(scene: &mut Scene, images: &mut Vec<DynamicImage>) {
+pub(super) fn move_images(scene: &mut Scene, images: &mut Vec<Arc<DynamicImage>>) {
     for texture in scene.materials.iter_mut().flat_map(|material| material.textures.values_mut()) {
         texture.image += images.len() as u32;
     }

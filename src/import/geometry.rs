@@ -8,8 +8,9 @@ use glam::{DAffine3, DMat3, DVec3, Vec2, Vec3};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::context::Context;
 use super::limits;
-use super::log::{Log, pluralize};
+use super::warnings::pluralize;
 use crate::scene::{Mesh, Scene};
 
 pub(super) const POINT_CLOUD: &str =
@@ -46,7 +47,11 @@ pub(super) fn is_usable(position: Vec3) -> bool {
 }
 
 /// Removes the triangles that have an unusable vertex, with a warning. Fails if none remain.
-pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Result<(), String> {
+pub(super) fn drop_unusable(
+    scene: &mut Scene,
+    path: &Path,
+    context: &mut Context,
+) -> Result<(), String> {
     let before = scene.triangle_count();
     scene.meshes.par_iter_mut().for_each(|Mesh { positions, triangles, .. }| {
         if !positions.par_iter().all(|&position| is_usable(position)) {
@@ -60,7 +65,7 @@ pub(super) fn drop_unusable(scene: &mut Scene, path: &Path, log: &mut Log) -> Re
     match scene.triangle_count() {
         _ if before == 0 => return Err("it has no triangles".into()),
         0 => return Err(format!("nothing is left to render: {fault}")),
-        left if left < before => log.warn(path, fault),
+        left if left < before => context.warn(path, fault),
         _ => {}
     }
     Ok(())

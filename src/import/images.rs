@@ -1,44 +1,50 @@
 //! Decodes textures and environment maps.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, Limits};
 use rayon::prelude::*;
 
-use super::log::Log;
+use super::budget::Budget;
 use super::{limits, source};
 use crate::error::{Error, Result};
 use crate::scene::Sky;
 use crate::scene::color::srgb_to_linear;
 
-pub(super) fn read(path: &Path) -> Result<DynamicImage, String> {
-    decode(&source::read(path)?, ImageFormat::from_extension(source::extension(path)))
+/// Each file is decoded once, however many models use it and however they spell its path.
+#[derive(Default)]
+pub(super) struct ImageCache(HashMap<PathBuf, Result<Arc<DynamicImage>, String>>);
+
+impl ImageCache {
+    /// In the order of `files`.
+    pub fn read<'a>(
+        &mut self,
+        files: impl IntoIterator<Item = &'a PathBuf>,
+        budget: &Budget,
+    ) -> Vec<Result<Arc<DynamicImage>, String>> {
+        let key = |file: &PathBuf| file.canonicalize().unwrap_or_else(|_| file.clone());
+        let files = Vec::from_iter(files.into_iter().map(|file| (key(file), file)));
+        let new =
+            BTreeMap::from_iter(files.iter().filter(|it| !self.0.contains_key(&it.0)).cloned());
+        let decoded =
+            new.into_par_iter().map(|(key, file)| (key, read(file, budget).map(Arc::new)));
+        self.0.par_extend(decoded);
+        files.iter().map(|(key, _)| self.0[key].clone()).collect()
+    }
 }
 
-/// Returns the images that could be read, and for each file its index among them.
-pub(super) fn read_all(
-    files: Vec<PathBuf>,
-    log: &mut Log,
-) -> (Vec<DynamicImage>, Vec<Option<u32>>) {
-    let decoded: Vec<_> = files.par_iter().map(|file| read(file)).collect();
-    let mut images = Vec::new();
-    let mut indices = Vec::new();
-    for (file, image) in files.iter().zip(decoded) {
-        log.read(file);
-        indices.push(image.is_ok().then_some(images.len() as u32));
-        match image {
-            Ok(image) => images.push(image),
-            Err(fault) => log.warn(file, format!("left out this texture: {fault}")),
-        }
-    }
-    (images, indices)
+fn read(path: &Path, budget: &Budget) -> Result<DynamicImage, String> {
+    decode(&source::read(path)?, ImageFormat::from_extension(source::extension(path)), budget)
 }
 
 /// `fallback_format` is used only if the bytes have no signature, as in TGA.
 pub(super) fn decode(
     bytes: &[u8],
     fallback_format: Option<ImageFormat>,
+    budget: &Budget,
 ) -> Result<DynamicImage, String> {
     let format = image::guess_format(bytes).ok().or(fallback_format);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format.ok_or("not an image")?);
@@ -52,6 +58,11 @@ pub(super) fn decode(
     }
     limits::check(width.max(height).into(), limits::IMAGE_SIDE.into(), "pixels on a side")?;
     limits::check(decoder.total_bytes(), limits::IMAGE_BYTES, "bytes of texels")?;
+    // A compiled scene has a copy with four channels, of bytes or else of floats.
+    let color = decoder.color_type();
+    let compiled_texel = if color.bytes_per_pixel() == color.channel_count() { 4 } else { 16 };
+    let compiled = u64::from(width) * u64::from(height) * compiled_texel;
+    budget.add_image(decoder.total_bytes() + compiled, [width, height])?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(|error| error.to_string())?;
     let floats: &mut [f32] = match &mut image {
         DynamicImage::ImageRgb32F(texels) => texels,
@@ -70,7 +81,7 @@ pub(super) fn alpha_channel(image: &DynamicImage) -> u8 {
 
 /// Reads an equirectangular map: HDR, EXR, or an ordinary sRGB image.
 pub(crate) fn environment(path: &Path) -> Result<Sky> {
-    let image = read(path).map_err(|fault| Error::in_file(path, fault))?;
+    let image = read(path, &Budget::default()).map_err(|fault| Error::in_file(path, fault))?;
     let linear = matches!(image, DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_));
     let mut map = image.into_rgb32f();
     if !linear {

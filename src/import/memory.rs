@@ -4,9 +4,9 @@ use std::path::Path;
 
 use glam::Vec3;
 
+use super::context::Context;
 use super::geometry::drop_unusable;
 use super::limits;
-use super::log::Log;
 use crate::scene::color::Color;
 use crate::scene::material_presets::MaterialPreset;
 use crate::scene::{Mesh, Scene};
@@ -25,8 +25,9 @@ pub(crate) struct MeshSlices<'a> {
 
 impl MeshSlices<'_> {
     /// `name` stands for the mesh in warnings.
-    pub(super) fn read(&self, name: &Path, log: &mut Log) -> Result<Scene, String> {
+    pub(super) fn read(&self, name: &Path, context: &mut Context) -> Result<Scene, String> {
         self.check()?;
+        context.budget.add_triangles(self.triangles.len())?;
         let mut material = self.material.map(MaterialPreset::material).unwrap_or_default();
         // Vertex colours multiply the base colour, which must not tint them unasked.
         let unless_given = if self.colors.is_empty() { material.base_color } else { Vec3::ONE };
@@ -40,14 +41,13 @@ impl MeshSlices<'_> {
             ..Mesh::default()
         };
         let mut scene = Scene { meshes: vec![mesh], materials: vec![material], ..Scene::default() };
-        drop_unusable(&mut scene, name, log)?;
+        drop_unusable(&mut scene, name, context)?;
         Ok(scene)
     }
 
     fn check(&self) -> Result<(), String> {
         let vertices = self.positions.len();
         limits::check(vertices as u64, limits::VERTICES, "vertices")?;
-        limits::check(self.triangles.len() as u64, limits::TRIANGLES, "triangles")?;
         for (what, count) in [("normals", self.normals.len()), ("colours", self.colors.len())] {
             if count != 0 && count != vertices {
                 return Err(format!("it has {count} {what} for {vertices} positions"));

@@ -1,13 +1,15 @@
 //! Reads scene files.
 
+mod budget;
 mod compose;
+mod context;
 mod geometry;
 mod gltf;
 mod images;
 pub(crate) mod limits;
-mod log;
 mod memory;
 mod mtl;
+mod mtl_library;
 mod obj;
 mod paths;
 mod ply;
@@ -21,6 +23,7 @@ mod stl;
 mod tests;
 mod text;
 pub(crate) mod views;
+mod warnings;
 
 use std::path::{Path, PathBuf};
 
@@ -29,8 +32,8 @@ use glam::DVec3;
 use crate::error::{Error, Result};
 use crate::scene::Scene;
 use crate::scene::sequence::KeyFrame;
+use context::Context;
 pub(crate) use images::environment;
-use log::Log;
 pub(crate) use memory::MeshSlices;
 use scene_file::SceneFile;
 pub(crate) use scene_file::{Setting, unknown};
@@ -63,28 +66,29 @@ pub(crate) fn load_with_meshes(paths: &[PathBuf], meshes: &[MeshSlices]) -> Resu
     if paths.is_empty() && meshes.is_empty() {
         return Err(Error::Input("name a scene to render".into()));
     }
-    let mut log = Log::default();
+    let mut context = Context::default();
     let mut parts = Vec::new();
     for path in paths {
         if is_scene_file(path) {
-            log.read(path);
+            context.read(path);
             let file = open_scene_file(path)?;
-            parts.push(file.build(&mut log).map_err(|fault| Error::in_file(path, fault))?);
+            let scene =
+                file.build(&mut context).and_then(|it| context.budget.shortage().and(Ok(it)));
+            parts.push(scene.map_err(|fault| Error::in_file(path, fault))?);
         } else {
-            parts.push(model(path, &mut log)?);
+            parts.push(model(path, &mut context)?);
         }
     }
     for (index, mesh) in meshes.iter().enumerate() {
         let name = PathBuf::from(format!("mesh {index}"));
-        parts.push(mesh.read(&name, &mut log).map_err(|fault| Error::in_file(&name, fault))?);
+        parts.push(mesh.read(&name, &mut context).map_err(|fault| Error::in_file(&name, fault))?);
     }
-    let scene = compose::merge(parts);
-    let triangles = scene.triangle_count() as u64;
-    limits::check(triangles, limits::TRIANGLES, "triangles").map_err(Error::Input)?;
-    if let (0, Some(path)) = (triangles, paths.first()) {
+    let mut scene = compose::merge(parts);
+    scene.keep_used_images();
+    if let (0, Some(path)) = (scene.triangle_count(), paths.first()) {
         return Err(Error::in_file(path, "it has no [[mesh]]; add one, or name a mesh after it"));
     }
-    Ok(Loaded { scene, warnings: log.warnings, files: log.files })
+    Ok(Loaded { scene, warnings: context.warnings, files: context.files })
 }
 
 /// Reads the scene files among `paths`, and sees that the others are there. No mesh is read.
@@ -112,13 +116,17 @@ fn open_scene_file(path: &Path) -> Result<SceneFile<'_>> {
     file.map_err(|fault| Error::in_file(path, fault))
 }
 
-fn model(path: &Path, log: &mut Log) -> Result<Scene> {
-    log.read(path);
-    let scene = reader(path).and_then(|read| read(path, &source::read(path)?, log));
+fn model(path: &Path, context: &mut Context) -> Result<Scene> {
+    context.read(path);
+    let scene = reader(path).and_then(|read| {
+        let scene = read(path, &source::read(path)?, context)?;
+        context.budget.shortage()?;
+        context.budget.add_triangles(scene.triangle_count()).and(Ok(scene))
+    });
     scene.map_err(|fault| Error::in_file(path, fault))
 }
 
-type Reader = fn(&Path, &[u8], &mut Log) -> Result<Scene, String>;
+type Reader = fn(&Path, &[u8], &mut Context) -> Result<Scene, String>;
 
 /// The reader for the mesh at `path`, which must exist.
 fn reader(path: &Path) -> Result<Reader, String> {

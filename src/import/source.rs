@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use memmap2::Mmap;
 
 use super::limits;
+use crate::memory::FreeMemory;
 
 /// Files of this size or more are memory-mapped, so that all cores page them in and no copy is
 /// made.
@@ -94,6 +95,7 @@ fn decompress(compressed: &[u8], unchecked_bytes: u64, limit: u64) -> Result<Vec
         if size > limit {
             return Err(format!("it expands past the limit of {limit} bytes; unpack it first"));
         }
+        FreeMemory::now().check(size - unchecked_bytes, "unpacking it")?;
         bytes.reserve_exact(size as usize - bytes.len());
         decoder.read_to_end(&mut bytes).map_err(damaged)?;
     }

@@ -6,16 +6,16 @@ use std::path::Path;
 use glam::{DVec3, Vec3};
 use rayon::prelude::*;
 
+use super::context::Context;
 use super::geometry::{choose_origin, drop_unusable};
-use super::log::Log;
 use super::polygon::Triangulator;
-use super::{limits, text};
+use super::text;
 use crate::scene::{Material, Mesh, Scene};
 
 const HEADER_BYTES: usize = 84;
 const FACET_BYTES: usize = 50;
 
-pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
+pub(super) fn read(path: &Path, bytes: &[u8], context: &mut Context) -> Result<Scene, String> {
     // Many binary files start with "solid" too. A file is binary if its size matches its triangle
     // count, or if it has a NUL near its start.
     let declared = bytes.first_chunk::<HEADER_BYTES>().and_then(|header| header.last_chunk());
@@ -24,13 +24,13 @@ pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, St
     let text = text::decode(if size_fits { &[] } else { bytes });
     let (origin, meshes) = match declared {
         Some(count) if size_fits || text[..text.len().min(128)].contains(&0) => {
-            read_binary(path, &bytes[HEADER_BYTES..], count, log)?
+            read_binary(path, &bytes[HEADER_BYTES..], count, context)?
         }
-        _ => read_text(path, &text, log)?,
+        _ => read_text(path, &text, context)?,
     };
     let mut scene =
         Scene { origin, meshes, materials: vec![Material::default()], ..Scene::default() };
-    drop_unusable(&mut scene, path, log)?;
+    drop_unusable(&mut scene, path, context)?;
     Ok(scene)
 }
 
@@ -38,7 +38,7 @@ fn read_binary(
     path: &Path,
     body: &[u8],
     declared: usize,
-    log: &mut Log,
+    context: &mut Context,
 ) -> Result<(DVec3, Vec<Mesh>), String> {
     let present = body.len() / FACET_BYTES;
     // Programs that write to a pipe cannot go back to fill in the count.
@@ -49,12 +49,12 @@ fn read_binary(
             "it is cut short: the header promises {count} triangles, but there are {present}"
         ));
     } else if count < present {
-        log.warn(
+        context.warn(
             path,
             format!("left out the data after the {count} triangles that the header counts"),
         );
     }
-    limits::check(count as u64, limits::TRIANGLES, "triangles")?;
+    context.budget.check_triangles(count as u64, "triangles")?;
     let corner = |corner: usize| {
         let start = corner / 3 * FACET_BYTES + 12 * (1 + corner % 3);
         let coordinates: [[u8; 4]; 3] = bytemuck::pod_read_unaligned(&body[start..start + 12]);
@@ -82,7 +82,11 @@ enum Token {
     EndOfSolid,
 }
 
-fn read_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh>), String> {
+fn read_text(
+    path: &Path,
+    text: &[u8],
+    context: &mut Context,
+) -> Result<(DVec3, Vec<Mesh>), String> {
     let chunks = text::chunks(text, 0..text.len(), text::CHUNK_BYTES);
     let chunks: Vec<_> = chunks.into_par_iter().map(|chunk| tokenize(text, chunk)).collect();
     let mut corners = Vec::new();
@@ -117,10 +121,10 @@ fn read_text(path: &Path, text: &[u8], log: &mut Log) -> Result<(DVec3, Vec<Mesh
         return Err(text::at_line(text, end, "the file is cut short in the middle of a facet"));
     }
     if solid_ends.last() != Some(&corners.len()) {
-        log.warn(path, "it does not end with `endsolid`, and may be cut short");
+        context.warn(path, "it does not end with `endsolid`, and may be cut short");
         solid_ends.push(corners.len());
     }
-    limits::check(corners.len() as u64 / 3, limits::TRIANGLES, "triangles")?;
+    context.budget.check_triangles(corners.len() as u64 / 3, "triangles")?;
     let origin = choose_origin(corners.len(), |corner| corners[corner]);
     let solids = solid_ends.windows(2).map(|ends| &corners[ends[0]..ends[1]]);
     let mesh =

@@ -2,6 +2,8 @@
 
 mod black_image_hint;
 mod cameras;
+mod file_guard;
+mod film_scale;
 mod overrides;
 mod plan;
 #[cfg(test)]
@@ -10,14 +12,20 @@ mod tests;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::compile::{CompiledScene, Space};
-use crate::error::Result;
-use crate::film::Outputs;
+use crate::error::{Error, Result};
+use crate::film::{Outputs, Picture, StripSums};
 use crate::layout::View;
+use crate::memory::FreeMemory;
 use crate::protocol::SceneIndex;
 use crate::scene::{Camera, Scene};
 use crate::settings::ImageSettings;
+use crate::tile::Tile;
 pub(crate) use cameras::as_flags;
+pub(crate) use file_guard::{FileId, Output};
+pub(crate) use film_scale::FilmScale;
 pub(crate) use plan::{Destination, Plan};
 
 /// A loaded scene with its lights and cameras.
@@ -27,6 +35,8 @@ pub(crate) struct Setup {
     pub frames: Vec<(u32, Camera)>,
     pub settings: ImageSettings,
     pub outputs: Outputs,
+    /// The files that were named, in their order.
+    pub scenes: Vec<PathBuf>,
     /// Every input file that was read.
     pub files: Vec<PathBuf>,
     /// The spec's overrides of lights and materials, as a checkpoint hashes them.
@@ -42,6 +52,7 @@ pub(crate) struct Frame {
     pub number: u32,
     pub view: View,
     pub scene: SceneIndex,
+    pub film_scale: FilmScale,
 }
 
 /// Frames that are ready to render. It says nothing of who renders them.
@@ -60,21 +71,27 @@ impl Setup {
         let black_image_hint = black_image_hint::guess(&self).into();
         let Self { scene, frames, settings, outputs, .. } = self;
         let space = Space::of(&scene);
-        let frame = |(number, camera)| Frame {
-            number,
-            view: space.view(&camera, settings.size),
-            scene: SceneIndex(0),
+        let scene = Arc::new(CompiledScene::new(scene)?);
+        let frame = |(number, camera)| {
+            let view = space.view(&camera, settings.size);
+            let film_scale = FilmScale::choose(&scene, view, &settings);
+            Frame { number, view, scene: SceneIndex(0), film_scale }
         };
-        let frames = frames.into_iter().map(frame).collect();
-        let scenes = vec![Arc::new(CompiledScene::new(scene)?)];
-        Ok(Job { scenes, frames, settings, outputs, black_image_hint })
+        let frames = frames.into_par_iter().map(frame).collect();
+        Ok(Job { scenes: vec![scene], frames, settings, outputs, black_image_hint })
     }
 }
 
 impl Job {
-    /// What the sums of the frame at `index` are scaled by.
-    pub fn film_scale(&self, index: u32) -> f32 {
-        self.scenes[self.frames[index as usize].scene.0 as usize].layout().film_scale
+    /// A strip of the frame at `index`.
+    pub fn resolve(&self, index: u32, sums: &StripSums) -> Picture {
+        let exponent = self.frames[index as usize].film_scale.exponent;
+        sums.resolve(&self.settings, self.outputs.film_range(exponent))
+    }
+
+    /// How many frames the free memory holds at once.
+    pub fn frames_in_memory(&self) -> Result<usize> {
+        frames_in_memory(&self.settings, &self.outputs)
     }
 
     /// The job of the frame at `index` alone.
@@ -88,4 +105,15 @@ impl Job {
             black_image_hint: self.black_image_hint.clone(),
         })
     }
+}
+
+/// How many such frames the free memory holds at once. It is an error if that is none.
+pub(crate) fn frames_in_memory(settings: &ImageSettings, outputs: &Outputs) -> Result<usize> {
+    // Beside the sums: compressed strips, or else strips, the picture and an encoder's planes in
+    // floats, each half as large as the sums.
+    let bytes = settings.frame_bytes() * if outputs.is_png_in_strips() { 3 } else { 5 } / 2;
+    let (free, Tile { width, height, .. }) = (FreeMemory::now(), settings.area());
+    free.check(bytes, format_args!("a frame of {width}x{height}"))
+        .map_err(|fault| Error::Input(format!("{fault}; render it in parts with --crop")))?;
+    Ok((free.bytes / bytes) as usize)
 }

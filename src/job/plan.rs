@@ -1,15 +1,14 @@
 //! Checks all that can be checked before a mesh is read, and then reads the meshes.
 
-use std::collections::HashSet;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use glam::DVec3;
 
 use super::cameras::{CameraOverrides, as_flags};
+use super::file_guard::{FileGuard, Output};
 use super::{Setup, overrides};
-use crate::atomic_file::check_writable;
+use crate::atomic_file::{check_writable, remove_stale_parts};
 use crate::error::{Error, Result};
 use crate::film::{Outputs, frame_path};
 use crate::import::views::{Views, write_views};
@@ -34,6 +33,8 @@ pub(crate) struct Plan {
     pub settings: ImageSettings,
     /// [`Setup::outputs`] is final: the default name gives way to a texture of that name.
     pub outputs: Outputs,
+    /// What is written beside the images and the list of views.
+    other_outputs: Vec<Output>,
     spec: RenderSpec,
     up: DVec3,
     /// Of a list of views or of key frames. Empty where the scene has to be seen first.
@@ -130,7 +131,17 @@ impl Plan {
             outputs.check(frames.len() as u32, [settings.area().width, settings.area().height])?;
         }
         spec.write_views.as_deref().map(check_writable).transpose()?;
-        Ok(Self { scenes, settings, outputs, spec, up, cameras, frames, warnings })
+        let other_outputs = Vec::new();
+        Ok(Self { scenes, settings, outputs, other_outputs, spec, up, cameras, frames, warnings })
+    }
+
+    /// Has [`Self::load`] guard these files too, and refuses now what it can.
+    pub fn also_write(&mut self, outputs: Vec<Output>) -> Result<()> {
+        outputs.iter().try_for_each(|output| check_writable(&output.path))?;
+        self.other_outputs = outputs;
+        let first = self.images(self.frames.start..self.frames.start + 1);
+        let inputs = self.scenes.iter().chain(&self.spec.views);
+        FileGuard::new(inputs).check(first.chain(self.views()).chain(self.other_outputs.clone()))
     }
 
     /// Reads the files, adds `meshes`, and sets the scene up. Writes the list of views, if one is
@@ -148,7 +159,7 @@ impl Plan {
         if self.spec.floor == Some(true) {
             add_floor(&mut scene, self.up.normalize().as_vec3());
         }
-        notes.extend(self.protect_inputs(&files)?);
+        notes.extend(self.guard_files(&files)?);
         if let Some(path) = &self.spec.write_views {
             // All of them, so that jobs which share out a sequence write the same file.
             let image = |frame| frame_path(&self.outputs.paths[0], frame);
@@ -156,6 +167,7 @@ impl Plan {
             write_views(path, self.settings.size, &Vec::from_iter(views))?;
         }
         Ok(Setup {
+            scenes: self.scenes,
             scene,
             frames: self.frames.map(|frame| (frame, self.cameras[frame as usize])).collect(),
             settings: self.settings,
@@ -184,25 +196,39 @@ impl Plan {
         Ok(found)
     }
 
-    /// Keeps outputs off the files that were read: `chair.obj` often has a texture `chair.png`.
-    fn protect_inputs(&mut self, inputs: &[PathBuf]) -> Result<Option<String>> {
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let inputs: HashSet<_> = inputs.iter().filter_map(|path| identity(path)).collect();
-        let is_input = |path: &PathBuf| identity(path).is_some_and(|file| inputs.contains(&file));
-        let mut note = None;
+    fn images(&self, frames: Range<u32>) -> impl Iterator<Item = Output> {
+        frames.flat_map(move |frame| {
+            self.outputs.paths.iter().map(move |pattern| {
+                let format = pattern.extension().unwrap_or_default().display();
+                let purpose = match self.frames.len() {
+                    1 => format!("-o (.{format})"),
+                    _ => format!("-o (frame {frame}, .{format})"),
+                };
+                Output { purpose, path: frame_path(pattern, frame) }
+            })
+        })
+    }
+
+    fn views(&self) -> Option<Output> {
+        self.spec.write_views.clone().map(|path| Output { purpose: "--write-views".into(), path })
+    }
+
+    /// Refuses outputs that would replace an input or each other, and clears what killed jobs left
+    /// of them. The default name gives way: `chair.obj` often has a texture `chair.png`.
+    fn guard_files(&mut self, inputs: &[PathBuf]) -> Result<Option<String>> {
+        let (guard, mut note) = (FileGuard::new(inputs), None);
         if let (None, Some(first)) = (&self.spec.output, self.outputs.paths.first_mut())
-            && is_input(first)
+            && guard.is_input(first)
         {
             let other = format!("{}-render.png", import::stem(first));
             note = Some(format!("{} is part of the scene; writing {other}", first.display()));
             *first = other.into();
             check_writable(first)?;
         }
-        let paths = &self.outputs.paths;
-        let images = self.frames.clone().flat_map(|n| paths.iter().map(move |p| frame_path(p, n)));
-        match images.chain(self.spec.write_views.clone()).find(is_input) {
-            Some(path) => Err(Error::in_file(&path, "this is an input too; write to another name")),
-            None => Ok(note),
-        }
+        // Jobs that share out a sequence all write the list of views, so it is not this one's own.
+        let own = || self.images(self.frames.clone()).chain(self.other_outputs.clone());
+        guard.check(own().chain(self.views()))?;
+        remove_stale_parts(own().map(|output| output.path));
+        Ok(note)
     }
 }

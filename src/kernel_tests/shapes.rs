@@ -5,9 +5,14 @@ use std::f32::consts::{PI, TAU};
 use glam::{DVec3, Vec2, Vec3};
 use image::{Rgb, Rgb32FImage};
 
-use crate::film::Picture;
+use crate::compile::{CompiledScene, Space};
+use crate::device::render_on_cpu;
+use crate::film::{FrameSums, Outputs, Picture, ResolvedFrame, Strip};
+use crate::job::FilmScale;
+use crate::protocol::Batch;
 use crate::scene::{Camera, Environment, Material, Mesh, Projection, Scene, Sky};
-use crate::settings::{Filter, ImageSettings};
+use crate::settings::{Filter, ImageSettings, MAX_SIDE};
+use crate::tile::Grid;
 
 /// Its front faces along `right × up`. A texture's top left corner lies at `-right + up`.
 pub fn panel(center: Vec3, right: Vec3, up: Vec3) -> Mesh {
@@ -130,9 +135,21 @@ pub fn settings(side: u32, spp: u32) -> ImageSettings {
 }
 
 pub fn render(scene: &Scene, camera: &Camera, settings: &ImageSettings) -> Picture {
-    let (picture, counts) = crate::device::render_on_cpu(scene, camera, settings);
-    assert_eq!(counts.non_finite, 0, "samples that are not finite");
-    picture
+    let compiled = CompiledScene::new(scene.clone()).unwrap();
+    let view = Space::of(scene).view(camera, settings.size);
+    let film_scale = FilmScale::choose(&compiled, view, settings);
+    let mut batch = Batch::new(film_scale.sampling(settings));
+    batch.push(view, settings.area(), 0..settings.spp);
+    let result = render_on_cpu(&compiled, &batch);
+    assert_eq!(result.counts.non_finite, 0, "samples that are not finite");
+
+    let grid = Grid { area: settings.area(), side: MAX_SIDE };
+    let mut sums = FrameSums::new(grid, settings);
+    sums.add(0, result.sums.into());
+    let range = Outputs::default().film_range(film_scale.exponent);
+    let resolve = |strip| sums.strip(strip, |_| settings.spp).resolve(settings, range);
+    let strips = Vec::from_iter((0..grid.strip_count()).map(|it| Strip::new(resolve(it), None)));
+    ResolvedFrame(strips.iter().collect()).picture()
 }
 
 pub fn mean(picture: &Picture) -> Vec3 {

@@ -1,7 +1,7 @@
 //! Sampling lights, sampling materials and doing both must reach the same mean.
 
 use glam::{DVec3, Vec3};
-use image::{Rgba, RgbaImage};
+use image::{DynamicImage, Rgba, RgbaImage};
 
 use super::shapes::*;
 use crate::scene::{AlphaMode, Camera, Light, Material, Scene, Slot, Texture};
@@ -66,7 +66,7 @@ fn strategies_agree_on_every_lobe_under_every_kind_of_light() {
             (panel(Vec3::new(2.0, 0.0, 1.0), Vec3::Y, Vec3::Z), lantern.clone()),
             (panel(Vec3::new(0.0, 1.0, -2.0), Vec3::X, Vec3::Y), glowing(2.0)),
         ]);
-        scene.images.push(image.clone().into());
+        scene.images.push(DynamicImage::from(image.clone()).into());
         scene.lights.push(Light::Sun { direction, irradiance: Vec3::ONE, diameter_degrees: 30.0 });
         assert_strategies_agree(&under(patchy_sky(), scene), &straight_on(1.4), 256, name);
     }

@@ -10,7 +10,7 @@ use crate::settings::{ImageSettings, Layers};
 
 fn textured(material: Material, slot: Slot, texture: Texture, image: DynamicImage) -> Scene {
     let material = Material { textures: [(slot, texture)].into(), ..material };
-    Scene { images: vec![image], ..scene_of([(square(), material)]) }
+    Scene { images: vec![image.into()], ..scene_of([(square(), material)]) }
 }
 
 /// Of [`square`], in a row of pixels.

@@ -8,6 +8,7 @@ fn cpp_type(rust: &str) -> String {
     let referent = |prefix| rust.strip_prefix(prefix).map(cpp_type);
     (pointee("Pointer<").map(|kind| format!("const {kind}*")))
         .or_else(|| pointee("PointerMut<").or_else(|| referent("*mut")).map(|kind| kind + "*"))
+        .or_else(|| referent("*const").map(|kind| format!("const {kind}*")))
         .or_else(|| referent("&mut").map(|kind| kind + "&"))
         .or_else(|| referent("&").map(|kind| format!("const {kind}&")))
         .unwrap_or_else(|| match rust {

@@ -79,23 +79,33 @@ macro_rules! entry_points {
     };
 }
 
-/// Defines a struct with a field for each of the GPU's kernels, which all take one `Wave`.
+/// One of the GPU's kernels, which takes an `A`.
+pub(crate) struct GpuKernel<F, A> {
+    pub function: F,
+    pub argument: std::marker::PhantomData<fn(A)>,
+}
+
+/// Defines a struct with a field for each of the GPU's kernels, and lists them in `GPU_KERNELS`.
 macro_rules! gpu_kernels {
-    ($($name:ident),*) => {
-        /// A `T` for each kernel of `kernels/entry_cuda.cu`.
-        pub(crate) struct GpuKernels<T> {
-            $(pub $name: T,)*
+    ($($name:ident($argument:ty);)*) => {
+        /// An `F` for each kernel of `kernels/entry_cuda.cu`.
+        pub(crate) struct GpuKernels<F> {
+            $(pub $name: $crate::layout::macros::GpuKernel<F, $argument>,)*
         }
 
-        impl<T> GpuKernels<T> {
+        impl<F> GpuKernels<F> {
             /// `find` gets each kernel's name.
-            pub fn find<E>(mut find: impl FnMut(&str) -> Result<T, E>) -> Result<Self, E> {
-                Ok(Self { $($name: find(stringify!($name))?,)* })
+            pub fn find<E>(mut find: impl FnMut(&str) -> Result<F, E>) -> Result<Self, E> {
+                Ok(Self { $($name: $crate::layout::macros::GpuKernel {
+                    function: find(stringify!($name))?,
+                    argument: std::marker::PhantomData,
+                },)* })
             }
         }
 
         #[allow(dead_code, reason = "read by build.rs")]
-        pub(crate) const GPU_KERNELS: &[&str] = &[$(stringify!($name)),*];
+        pub(crate) const GPU_KERNELS: &[$crate::layout::macros::Declaration] =
+            &[$((stringify!($name), stringify!($argument))),*];
     };
 }
 

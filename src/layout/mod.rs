@@ -48,8 +48,11 @@ shared! {
     /// A path keeps its sample number, its bounce and a flag in one word.
     const SAMPLE_BITS = 20;
     const BOUNCE_BITS = 11;
-    /// One contribution to a pixel is at most 2^this in fixed point, so that sums fit 64 bits.
-    const CONTRIBUTION_BITS = 64 - SAMPLE_BITS;
+    /// A pixel's sums of colour saturate at 2^this.
+    const SUM_BITS = 62;
+    /// A device's sums start with this in every byte, so that a black pixel differs from memory
+    /// that was never written or copied.
+    const SUM_MARK_BYTE = 0x55;
     /// Alpha, albedo and normals count in units of 2^-this.
     const LAYER_BITS = 24;
     /// Albedo tables have this many roughnesses, and for each this many angles.
@@ -286,11 +289,10 @@ shared! {
         features: u32,
         /// The chance that a light sample goes to the light tree.
         tree_chance: f32,
-        /// Fixed-point units in one unit of radiance: a power of two.
-        film_scale: f32,
         /// Scene units in one render unit: a power of two.
         unit_length: f32,
         environment: Environment,
+        unused: u32,
     }
 
     /// A camera. The image's centre is along `forward`; `right` and `up` are unit vectors.
@@ -321,6 +323,8 @@ shared! {
         strategy: u32,
         /// The most that light which bounced more than once may add to a sample; zero for no limit.
         clamp: f32,
+        /// Fixed-point units in one unit of radiance: a power of two.
+        film_scale: f32,
         /// Sums in a pixel: three of colour, then the layers, each at its channel or `NONE`.
         channels: u32,
         alpha_channel: u32,
@@ -345,6 +349,8 @@ shared! {
         /// How many pixels and paths the lease's earlier tasks have.
         first_pixel: u32,
         first_path: u32,
+        /// Makes it a whole number of 64-bit words, for its checksum.
+        unused: u32,
     }
 
     /// What the GPU counts during a wave.
@@ -371,7 +377,7 @@ shared! {
         radiances: PointerMut<Float2>,
     }
 
-    /// The argument of each of the GPU's kernels.
+    /// The argument of the GPU's path-tracing kernels.
     struct Wave {
         paths: Paths,
         survivors: Paths,
@@ -390,7 +396,13 @@ shared! {
         /// The last of them are generated in this wave, numbered from `first_new_path`.
         new_paths: u32,
         first_new_path: u32,
-        unused: u32,
+    }
+
+    /// Words whose checksum is to be added to `sum`.
+    struct ChecksumRange {
+        words: Pointer<u64>,
+        count: u64,
+        sum: PointerMut<u64>,
     }
 
     /// What the paths of some pixels counted.
@@ -401,6 +413,11 @@ shared! {
         unused: u32,
     }
 }
+
+/// What a device's sums start from.
+pub(crate) const SUM_MARK: u64 = u64::from_ne_bytes([SUM_MARK_BYTE as u8; 8]);
+/// A sum of colour, without the mark, that has saturated. A GPU's may be higher, and means the same.
+pub(crate) const FULL_SUM: u64 = 1 << SUM_BITS;
 
 entry_points! {
     /// The functions of `kernels/entry_cpu.cpp`.
@@ -414,9 +431,17 @@ entry_points! {
             sums: *mut u64,
             counts: &mut RayCounts,
         );
+        /// Of words that stand at `first_index` in a longer run, each with `addend` added.
+        fn checksum(words: *const u64, count: u64, first_index: u64, addend: u64) -> u64;
         fn albedo_cell(row: u32, column: u32, ior: f32, cell: &mut Vec2);
         fn pack_normal(normal: &Vec3) -> u32;
     }
 }
 
-gpu_kernels!(generate, trace_paths, shade, trace_shadows);
+gpu_kernels! {
+    generate(Wave);
+    trace_paths(Wave);
+    shade(Wave);
+    trace_shadows(Wave);
+    checksum(ChecksumRange);
+}

@@ -21,6 +21,8 @@ use crate::tile::Tile;
 use crate::transport::{Endpoint, Envelope};
 
 const SIDE: u32 = 128;
+/// It suits the lamp of the built-in scene.
+const FILM_EXPONENT: i32 = 35;
 /// Samples are doubled until a lease takes this long.
 const TIMED_SECONDS: f64 = 0.1;
 const MOST_SPP: u32 = 1 << 13;
@@ -82,7 +84,7 @@ fn test_scene() -> (Scene, Camera) {
 }
 
 fn batch(settings: &ImageSettings, view: View, area: Tile, spp: u32) -> Batch {
-    let mut batch = Batch::new(settings.sampling());
+    let mut batch = Batch::new(settings.sampling_at(FILM_EXPONENT));
     batch.push(view, area, 0..spp);
     batch
 }
@@ -107,8 +109,7 @@ pub(crate) fn run(
         id: LeaseId(spp.into()),
         batch: batch(&settings, view, settings.area(), spp),
     };
-    let Ranks { workers, silence_seconds } =
-        ranks.unwrap_or(Ranks { workers: 0..1, silence_seconds: f64::MAX });
+    let Ranks { workers, silence_seconds, .. } = ranks.unwrap_or(Ranks::never_silent(0..1));
     let mut workers: BTreeMap<_, _> =
         workers.map(|rank| (WorkerId(rank), WorkerHealth::default())).collect();
     let mut clock = AwakeClock::start();

@@ -6,21 +6,22 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::contributors::{self, WorkerDevices};
 use super::stats::Stats;
 use super::timer::Timer;
 use super::{Notice, Options, Outcome, Progress};
-use crate::checkpoint::{Checkpoint, Finished, Partial};
+use crate::checkpoint::{Checkpoint, Finished, Partial, SavedTile};
 use crate::device::GPU_STREAMS;
 use crate::error::{Error, Result};
-use crate::film::{FrameSums, TileSums};
+use crate::film::{FrameSums, OutOfRange, TileSums};
 use crate::job::Frame;
 use crate::protocol::{
     Assignment, Batch, BatchResult, JobId, LeaseId, MasterMessage, WorkerId, WorkerMessage,
 };
-use crate::schedule::{Action, Config, Event, Ranges, Scheduler, Status, Work};
+use crate::schedule::{Action, Config, Event, Scheduler, Status, TileProgress, Work};
 use crate::settings::ImageSettings;
 use crate::sink::{FrameSink, Snapshot, WRITERS, WrittenFrame};
-use crate::tile::{Grid, Task, Tile};
+use crate::tile::{Grid, Task};
 
 /// Frames are begun ahead only while their sums fit in this.
 const FILM_BYTES: u64 = 4 << 30;
@@ -53,6 +54,7 @@ pub(crate) struct Driver<'a, S: ?Sized> {
     pub sink: &'a mut S,
     scheduler: Scheduler,
     stats: Stats,
+    devices: WorkerDevices,
     open: BTreeMap<u32, FrameSums>,
     /// What there is of the frames that are not open.
     closed: Checkpoint,
@@ -75,26 +77,24 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         sink: &'a mut S,
     ) -> Self {
         let grid = Grid { area: settings.area(), side: checkpoint.tile_side };
+        let open_frames = (FILM_BYTES / settings.frame_bytes()).clamp(2, 256) as usize;
         let config = Config {
             grid,
             spp: settings.spp,
-            open_frames: (FILM_BYTES / settings.frame_bytes()).clamp(2, 256) as usize,
+            open_frames: open_frames.min(options.frames_in_memory.unwrap_or(usize::MAX)),
             unwritten_frames: 2 * WRITERS,
             pass_seconds: options.preview_seconds,
             deadline: options.deadline,
             silence_seconds: options.ranks.as_ref().map(|ranks| ranks.silence_seconds),
+            return_seconds: options.ranks.as_ref().map_or(0.0, |ranks| ranks.return_seconds),
         };
-        let work = Work {
+        let mut work = Work {
             scenes: frames.iter().map(|frame| frame.scene).collect(),
-            frames: (0..frames.len() as u32)
-                .filter(|it| !checkpoint.finished.contains_key(it))
-                .collect(),
-            resumed: checkpoint
-                .partial
-                .iter()
-                .map(|(&frame, it)| (frame, it.done.clone()))
-                .collect(),
+            film_exponents: frames.iter().map(|frame| frame.film_scale.exponent).collect(),
+            frames: (0..frames.len() as u32).collect(),
+            ..Default::default()
         };
+        contributors::resume(&mut work, &checkpoint);
         let mut stats = Stats::new(now, options.ranks.is_some());
         stats.report.resumed_samples = checkpoint.sample_count(&grid);
         let mut driver = Self {
@@ -105,6 +105,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             sink,
             scheduler: Scheduler::new(config, work),
             stats,
+            devices: WorkerDevices::default(),
             open: BTreeMap::new(),
             closed: checkpoint,
             is_black: None,
@@ -175,6 +176,11 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         self.stats.on_message(worker, arrived_at, &message);
         let event = match message {
             WorkerMessage::Hello(_) => Event::Joined(worker),
+            WorkerMessage::Opened(device) => {
+                let host = &self.stats.worker(worker).report.host;
+                self.devices.on_opened(worker, host, &device, &mut self.closed);
+                Event::Heard(worker)
+            }
             WorkerMessage::Ready { job, scene } if job == self.job => {
                 let threads = self.stats.threads(worker);
                 let speed =
@@ -185,7 +191,10 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             WorkerMessage::Result { job, lease, device_seconds, result } if job == self.job => {
                 return self.on_result(worker, lease, device_seconds, result);
             }
-            WorkerMessage::DeviceLost { failure, .. } if failure.is_wrong_answer() => {
+            WorkerMessage::DeviceLost { failure, .. }
+            | WorkerMessage::StartFailed { failure, .. }
+                if failure.is_wrong_answer() =>
+            {
                 return self.on_wrong_answer(worker);
             }
             WorkerMessage::DeviceLost { is_last: true, .. }
@@ -203,7 +212,11 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         self.stats.on_written(number, written.resolve_seconds, now - written.save_seconds..now);
         self.schedule(Event::Written(frame));
         if !self.scheduler.is_pending(frame) {
-            self.closed.finished.insert(frame, Finished { spp: written.spp, hash: written.hash });
+            let WrittenFrame { spp, hash, files, out_of_range, .. } = written;
+            let devices = self.devices.devices_of(self.scheduler.contributors_to_closed(frame));
+            self.closed
+                .finished
+                .insert(frame, Finished { spp, hash, files, devices, out_of_range });
         }
     }
 
@@ -243,6 +256,8 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         report.error = result.as_ref().err().map(Error::to_string);
         let finished = self.closed.finished.values().filter(|_| result.is_ok());
         report.spp_reached = finished.clone().map(|frame| frame.spp).min().unwrap_or(0);
+        let out_of_range: OutOfRange = finished.clone().map(|frame| frame.out_of_range).sum();
+        (report.clipped_pixels, report.dim_pixels) = (out_of_range.clipped, out_of_range.dim);
         report.image_hash = finished.map(|frame| frame.hash.as_str()).collect();
         if report.complete && self.frames.len() > 1 {
             report.image_hash = format!("{:016x}", xxh3_64(report.image_hash.as_bytes()));
@@ -286,6 +301,9 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
 
     fn on_wrong_answer(&mut self, worker: WorkerId) {
         self.schedule(Event::Wrong(worker));
+        for device in self.devices.earlier(worker, &self.closed) {
+            self.schedule(Event::WrongEarlier(device));
+        }
         self.closed.finished.retain(|&frame, _| !self.scheduler.is_pending(frame));
         // The checkpoint on disk, or on its way there, may hold the device's work.
         self.saves.iter_mut().for_each(Timer::expire);
@@ -295,7 +313,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         if self.options.is_simulated {
             return;
         }
-        let (message, channels) = (Arc::new(sums), self.settings.sampling().channels as usize);
+        let (message, channels) = (Arc::new(sums), self.settings.channels());
         let mut range = 0..0;
         for (task, is_accepted) in tasks {
             range =
@@ -327,7 +345,8 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
                 self.outputs.push(Output::Send(worker, MasterMessage::Load(assignment)));
             }
             Action::Lend { worker, lease, tasks } => {
-                let mut batch = Batch::new(self.settings.sampling());
+                let film_scale = self.frames[tasks[0].frame as usize].film_scale;
+                let mut batch = Batch::new(film_scale.sampling(&self.settings));
                 batch.counts_rays = self.options.keeps_timeline;
                 for Task { frame, tile, samples } in tasks {
                     batch.push(self.frames[frame as usize].view, self.grid.tile(tile), samples);
@@ -342,6 +361,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             }
             Action::Reset { frame, tile } => {
                 self.open.entry(frame).and_modify(|sums| sums.reset(tile));
+                self.closed.partial.entry(frame).and_modify(|saved| saved.reset_tile(tile));
                 self.sink.frame_reset(frame);
             }
             Action::Write(frame) => {
@@ -359,24 +379,26 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
     }
 
     fn partial(&self, frame: u32) -> Partial {
-        Partial { done: self.scheduler.done(frame), sums: self.open[&frame].clone() }
+        let saved = |TileProgress { done, contributors }: &TileProgress| SavedTile {
+            done: done.clone(),
+            devices: self.devices.devices_of(contributors),
+        };
+        Partial {
+            film_exponent: self.frames[frame as usize].film_scale.exponent,
+            tiles: self.scheduler.tiles(frame).map(saved).collect(),
+            sums: self.open[&frame].clone(),
+        }
     }
 
     fn snapshot(&self, frame: u32) -> Snapshot {
-        let Partial { done, sums } = self.partial(frame);
-        Snapshot { sums, samples: done.iter().map(Ranges::count).collect() }
+        let samples = self.scheduler.tiles(frame).map(|tile| tile.done.count()).collect();
+        Snapshot { sums: self.open[&frame].clone(), samples }
     }
 }
 
 /// A few samples from all over the frame.
 fn probe(frame: &Frame, settings: &ImageSettings) -> Batch {
-    const SIDE: u32 = 12;
-    let (mut probe, area) = (Batch::new(settings.sampling()), settings.area());
-    let along = |length: u32, cell: u32| length * (2 * cell + 1) / (2 * SIDE);
-    for cell in 0..SIDE * SIDE {
-        let (x, y) =
-            (area.x + along(area.width, cell % SIDE), area.y + along(area.height, cell / SIDE));
-        probe.push(frame.view, Tile { x, y, width: 1, height: 1 }, 0..2);
-    }
+    let mut probe = Batch::new(frame.film_scale.sampling(settings));
+    settings.area().grid_of_pixels(12).for_each(|pixel| probe.push(frame.view, pixel, 0..2));
     probe
 }

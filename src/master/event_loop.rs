@@ -10,12 +10,12 @@ use crossbeam_channel::{Sender, select_biased, unbounded};
 use super::{Driver, Notice, Options, Outcome, Output};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result, catch_panic};
-use crate::host;
 use crate::job::Job;
 use crate::protocol::{JobId, WorkerId, WorkerMessage};
 use crate::schedule::Status;
 use crate::sink::{FrameSink, SinkEvent};
 use crate::transport::{Endpoint, Envelope};
+use crate::{host, memory};
 
 /// What a job has of the session around it.
 pub(crate) struct Context<'a> {
@@ -191,7 +191,7 @@ impl<'context, S: FrameSink + ?Sized> EventLoop<'_, 'context, S> {
         master.busy_seconds = self.busy_seconds;
         master.save_seconds += self.early_save_seconds;
         master.cores = host::allowed_cores().len() as u32;
-        master.peak_memory_bytes = host::peak_memory_bytes();
+        master.peak_memory_bytes = memory::peak_bytes();
         outcome
     }
 }

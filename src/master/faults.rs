@@ -10,10 +10,16 @@ use crate::report::Fault;
 
 /// A large job may have the same fault on every rank. The report has them all.
 const MOST_WARNINGS: usize = 20;
+/// Devices that open this soon after each other have opened together.
+const TOGETHER_SECONDS: f64 = 0.1;
 
 impl Stats {
     pub fn on_start_failed(&mut self, at: f64, id: WorkerId, failure: &Failure, is_last: bool) {
-        let action = if is_last { "it sits out" } else { "trying again in a new process" };
+        let action = match is_last {
+            _ if failure.is_wrong_answer() => "it sits out, and all it delivered is rendered again",
+            true => "it sits out",
+            false => "trying again in a new process",
+        };
         self.on_failure(at, id, &format!("init-{}", failure.cause.word()), failure, action);
     }
 
@@ -40,7 +46,21 @@ impl Stats {
 
     pub fn on_dropped(&mut self, at: f64, id: WorkerId) {
         let failure = Failure::new(Cause::Hang, Remedy::None, "the rank does not answer");
-        self.on_failure(at, id, "silent", &failure, "it is dropped, and its leases go to others");
+        self.on_failure(at, id, "silent", &failure, "it is dropped until it answers again");
+    }
+
+    /// Lists the workers whose device had not opened when the job ended, and that told of no fault.
+    pub fn record_absent(&mut self, at: f64) {
+        if self.first_opened_at.is_none_or(|first| at - first < TOGETHER_SECONDS) {
+            return;
+        }
+        let workers = self.workers.iter();
+        let absent =
+            workers.filter(|(_, it)| it.report.backend.is_empty() && it.last_failure.is_none());
+        for id in Vec::from_iter(absent.map(|(&id, _)| id)) {
+            let message = "its device had not started when the job ended";
+            self.record(at, id, "init-late", message, "it was not waited for");
+        }
     }
 
     /// Of a GPU that is shared, or a CPU that stands in for one.

@@ -1,6 +1,7 @@
 //! The master: [`Driver`] carries out the scheduler's decisions without any I/O, and [`run`]
 //! connects it to the clock, the workers and the disk.
 
+mod contributors;
 pub(crate) mod diagnostics;
 mod driver;
 mod event_loop;
@@ -27,6 +28,8 @@ pub(crate) struct Options {
     pub deadline: Option<f64>,
     /// Nothing without MPI.
     pub ranks: Option<Ranks>,
+    /// The most frames that memory allows to be open, if that is known.
+    pub frames_in_memory: Option<usize>,
     pub keeps_timeline: bool,
     /// Results come without sums.
     pub is_simulated: bool,
@@ -38,6 +41,14 @@ pub(crate) struct Ranks {
     pub workers: Range<u32>,
     /// How long one may not answer.
     pub silence_seconds: f64,
+    /// How long the job waits for one to return when none is left that answers.
+    pub return_seconds: f64,
+}
+
+impl Ranks {
+    pub fn never_silent(workers: Range<u32>) -> Self {
+        Self { workers, silence_seconds: f64::MAX, return_seconds: 0.0 }
+    }
 }
 
 /// What a front end may want to show while a job runs.
@@ -80,12 +91,25 @@ pub(crate) struct Outcome {
 impl Outcome {
     /// What is odd about the finished pictures.
     pub fn warnings(&self, black_image_hint: &str) -> Vec<String> {
-        let count = self.report.non_finite_samples;
-        let left_out = (count > 0).then(|| {
-            format!(
-                "{count} samples were not finite, and were left out; a light may be far too bright"
-            )
-        });
-        left_out.into_iter().chain(self.is_black.then(|| black_image_hint.into())).collect()
+        let Report { non_finite_samples, clipped_pixels, dim_pixels, .. } = self.report;
+        let counted = [
+            (
+                non_finite_samples,
+                "samples were not finite, and were left out; a light may be far too bright",
+            ),
+            (
+                clipped_pixels,
+                "pixels were too bright to hold, and are clipped; dim the brightest light, or \
+                 leave out --exr-precision half if it is given",
+            ),
+            (
+                dim_pixels,
+                "pixels may have lost dim light, because a light in view is far too \
+                 bright; dim it, or lower --exposure",
+            ),
+        ];
+        let counted = counted.into_iter().filter(|&(count, _)| count > 0);
+        let counted = counted.map(|(count, what)| format!("{count} {what}"));
+        counted.chain(self.is_black.then(|| black_image_hint.into())).collect()
     }
 }

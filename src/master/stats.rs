@@ -30,6 +30,7 @@ pub(super) struct Stats {
     /// Topics, of a worker or of the whole job.
     pub warned: BTreeSet<(Option<WorkerId>, &'static str)>,
     pub first_lease_at: Option<f64>,
+    pub first_opened_at: Option<f64>,
     timeline: Timeline,
     began_at: f64,
     scene_spread_at: f64,
@@ -75,7 +76,7 @@ impl Stats {
                 worker.is_starting = true;
             }
             WorkerMessage::SceneReceived => self.scene_spread_at = self.scene_spread_at.max(at),
-            WorkerMessage::Opened(device) => self.on_opened(id, device),
+            WorkerMessage::Opened(device) => self.on_opened(at, id, device),
             WorkerMessage::Started { seconds } => {
                 worker.report.init_attempts += 1;
                 worker.report.init_seconds += seconds;
@@ -85,17 +86,13 @@ impl Stats {
             WorkerMessage::StartFailed { failure, is_last } => {
                 worker.report.init_attempts += 1;
                 worker.is_starting = !is_last;
+                self.discount_if_wrong(id, failure);
                 self.on_start_failed(at, id, failure, *is_last);
             }
             WorkerMessage::DeviceLost { failure, is_last } => {
                 worker.is_starting = !is_last;
                 worker.release(at, |_| true);
-                if failure.is_wrong_answer() {
-                    let WorkerReport { samples, rays, .. } = &mut worker.report;
-                    let [samples, rays] = [samples, rays].map(std::mem::take);
-                    self.report.samples -= samples;
-                    self.report.rays -= rays;
-                }
+                self.discount_if_wrong(id, failure);
                 self.on_device_lost(at, id, failure, *is_last);
             }
             WorkerMessage::Result { .. }
@@ -104,7 +101,17 @@ impl Stats {
         }
     }
 
-    fn on_opened(&mut self, id: WorkerId, device: &DeviceInfo) {
+    fn discount_if_wrong(&mut self, id: WorkerId, failure: &Failure) {
+        if failure.is_wrong_answer() {
+            let WorkerReport { samples, rays, .. } = &mut self.worker(id).report;
+            let [samples, rays] = [samples, rays].map(std::mem::take);
+            self.report.samples -= samples;
+            self.report.rays -= rays;
+        }
+    }
+
+    fn on_opened(&mut self, at: f64, id: WorkerId, device: &DeviceInfo) {
+        self.first_opened_at.get_or_insert(at);
         self.warn_about_device(id, device);
         self.notices.push(Notice::Opened { is_gpu: device.gpu.is_some() });
         let report = &mut self.worker(id).report;
@@ -195,6 +202,7 @@ impl Stats {
     }
 
     pub fn finish(mut self, now: f64) -> (Report, Timeline) {
+        self.record_absent(now);
         let first_lease_at = self.first_lease_at.unwrap_or(self.began_at);
         let phases = [
             ("broadcast", self.began_at..self.scene_spread_at),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use crossbeam_channel::{Receiver, never};
 
 use super::*;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Finished, UNKNOWN_DEVICE};
 use crate::error::Error;
 use crate::film::FrameSums;
 use crate::job::Frame;
@@ -71,7 +71,8 @@ fn with_job(frames: usize, options: Options, checkpoint: Checkpoint, test: impl 
     let (leases, saves, warnings) = Default::default();
     let mut script = Script { driver, now: 0.0, leases, saves, warnings };
     for worker in [A, B] {
-        script.say(worker, WorkerMessage::Hello(HostInfo::default()));
+        let name = format!("host {}", worker.0);
+        script.say(worker, WorkerMessage::Hello(HostInfo { name, ..Default::default() }));
         script.say(worker, WorkerMessage::Opened(DeviceInfo { threads: 1, ..Default::default() }));
         script.say(worker, WorkerMessage::Ready { job: JOB, scene: SceneIndex(0) });
     }
@@ -243,5 +244,59 @@ fn job_without_workers_names_each_cause() {
         assert_eq!(error.to_string().matches("it broke").count(), 2);
         let report = script.driver.finish(1.0, Err(error)).report;
         assert_eq!((report.complete, report.faults.len(), report.faults[1].worker), (false, 2, 1));
+    });
+}
+
+#[test]
+fn device_that_is_caught_after_a_resume_loses_its_earlier_work_and_only_that() {
+    let mut saved = Checkpoint::default();
+    with_job(3, saving(), Checkpoint::default(), |mut script| {
+        // A delivers right pixels, and B wrong ones.
+        while script.driver.checkpoint().finished.is_empty() {
+            script.deliver(A, JOB, 1);
+            script.deliver(B, JOB, WRONG);
+        }
+        script.deliver(A, JOB, 1);
+        script.deliver(B, JOB, WRONG);
+        saved = script.driver.checkpoint();
+    });
+    assert_eq!(saved.devices, ["CPU of host 0", "CPU of host 1"]);
+    let failure = Failure::new(Cause::WrongAnswer, Remedy::None, "it failed the probe");
+    for caught in [
+        WorkerMessage::DeviceLost { failure: failure.clone(), is_last: true },
+        WorkerMessage::StartFailed { failure, is_last: true },
+    ] {
+        with_job(3, saving(), saved.clone(), |mut script| {
+            script.say(B, caught);
+            let Checkpoint { finished, partial, .. } = script.driver.checkpoint();
+            let sums = Vec::from_iter(partial.values().flat_map(|it| first_sums(&it.sums)));
+            assert!(finished.is_empty() && sums.iter().max() == Some(&SPP.into()), "{sums:?}");
+            script.finish_with(A);
+            assert_eq!(script.driver.sink.frames.len(), 3);
+        });
+    }
+}
+
+#[test]
+fn any_device_that_is_caught_takes_the_work_of_unknown_devices_with_it() {
+    for (name, is_kept) in [(UNKNOWN_DEVICE, false), ("GPU-elsewhere", true)] {
+        let finished = [(0, Finished { devices: vec![0], ..Default::default() })].into();
+        let saved = Checkpoint { devices: vec![name.into()], finished, ..Default::default() };
+        with_job(2, saving(), saved, |mut script| {
+            script.lose(B, Cause::WrongAnswer);
+            assert_eq!(script.driver.checkpoint().finished.contains_key(&0), is_kept);
+        });
+    }
+}
+
+#[test]
+fn worker_whose_device_never_opened_is_among_the_faults() {
+    with_job(1, Options::default(), Checkpoint::default(), |mut script| {
+        script.say(WorkerId(2), WorkerMessage::Hello(HostInfo::default()));
+        let faults = script.driver.finish(1.0, Ok(())).report.faults;
+        assert_eq!(
+            Vec::from_iter(faults.iter().map(|it| (it.worker, &*it.kind))),
+            [(2, "init-late")]
+        );
     });
 }

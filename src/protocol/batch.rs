@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{KernelTask, NONE, RayCounts, Sampling, View};
+use crate::kernel::checksum;
+use crate::layout::{KernelTask, NONE, RayCounts, SUM_MARK, Sampling, View};
 use crate::tile::Tile;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,22 +22,31 @@ pub(crate) struct BatchResult {
     /// Travels as a message's payload.
     #[serde(skip)]
     pub sums: Vec<u64>,
+    /// Of the sums with their marks. The device sums it, and it is checked on the way to the film.
+    pub checksum: u64,
     pub counts: RayCounts,
     pub task_rays: Vec<u64>,
 }
 
 impl BatchResult {
-    /// What a device's sums start from, so that a black pixel differs from memory that was never
-    /// written or copied.
-    pub const MARK: u64 = 0x5555_5555_5555_5555;
-
-    /// Takes [`Self::MARK`] off the sums. Returns whether none of them had lost it.
+    /// Takes [`SUM_MARK`] off the sums. Returns whether none of them had lost it.
     pub fn unmark(&mut self) -> bool {
         self.sums.iter_mut().fold(true, |is_whole, sum| {
             let is_marked = *sum != 0;
-            *sum = sum.wrapping_sub(Self::MARK);
+            *sum = sum.wrapping_sub(SUM_MARK);
             is_whole & is_marked
         })
+    }
+
+    /// Of a result whose marks are off.
+    pub fn matches_checksum(&self) -> bool {
+        checksum(&self.sums, 0, SUM_MARK) == self.checksum
+    }
+
+    /// Of a result whose marks are off: keeps the first `count` sums, with their checksum.
+    pub fn truncate(&mut self, count: usize) {
+        self.checksum = self.checksum.wrapping_sub(checksum(&self.sums[count..], count, SUM_MARK));
+        self.sums.truncate(count);
     }
 }
 
@@ -61,6 +71,7 @@ impl Batch {
             paths_per_pixel,
             first_pixel: self.pixel_count,
             first_path: self.path_count,
+            unused: 0,
         });
         self.pixel_count += pixel_count;
         self.path_count += pixel_count * paths_per_pixel;

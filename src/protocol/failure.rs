@@ -14,7 +14,7 @@ pub(crate) enum Cause {
     Hang,
     /// The CPU disagrees with a result.
     WrongAnswer,
-    /// A message arrived changed.
+    /// A message, a result or a scene arrived changed.
     Checksum,
 }
 
@@ -57,6 +57,11 @@ impl Failure {
     /// One that no further try can mend.
     pub fn permanent(message: impl ToString) -> Self {
         Self::new(Cause::Error, Remedy::None, message.to_string())
+    }
+
+    /// `what` was changed on its way to or from a device.
+    pub fn corrupted(what: &str) -> Self {
+        Self::new(Cause::Checksum, Remedy::Retry, format!("{what} failed its checksum"))
     }
 
     /// Whether the device's earlier results may be wrong too.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use batch::{Batch, BatchResult};
 pub(crate) use failure::{Cause, Failure, Remedy};
-pub(crate) use packet::{Checksum, Message, pack, receive, send, unpack};
+pub(crate) use packet::{Message, pack, receive, send, unpack};
 
 /// Under MPI a worker's rank; on a single node, its GPU's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

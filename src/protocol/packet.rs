@@ -8,6 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// Far more than any message between a worker and its device has.
+const MOST_WORDS: usize = 1 << 26;
+
 pub(crate) trait Message: Serialize + DeserializeOwned {
     /// The bulk of the message, which `serde` skips.
     fn payload(&mut self) -> Option<&mut Vec<u64>>;
@@ -67,8 +70,8 @@ pub(crate) fn send(mut stream: impl Write, message: impl Message) -> io::Result<
 pub(crate) fn receive<M: Message>(mut stream: impl Read) -> io::Result<M> {
     let mut length = [0; size_of::<usize>()];
     stream.read_exact(&mut length)?;
-    let words = bytemuck::allocation::try_zeroed_vec(usize::from_le_bytes(length));
-    let mut words = words.map_err(|()| io::ErrorKind::InvalidData)?;
+    let length = Some(usize::from_le_bytes(length)).filter(|&length| length <= MOST_WORDS);
+    let mut words = vec![0; length.ok_or(io::ErrorKind::InvalidData)?];
     stream.read_exact(cast_slice_mut::<u64, u8>(&mut words))?;
     unpack_whole(words).ok_or(io::ErrorKind::InvalidData.into())
 }

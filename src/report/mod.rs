@@ -73,6 +73,9 @@ pub(crate) struct Report {
     /// Taken over from a checkpoint.
     pub resumed_samples: u64,
     pub non_finite_samples: u64,
+    /// Over all frames: pixels that were too bright to hold, and that may have lost dim light.
+    pub clipped_pixels: u64,
+    pub dim_pixels: u64,
     pub rays: u64,
     pub samples_per_second: f64,
     pub rays_per_second: f64,
@@ -177,6 +180,18 @@ impl Report {
 
     pub fn write(&self, path: &Path) -> Result<()> {
         write_json(path, self)
+    }
+
+    /// For a run that ended before its inputs were known, so it replaces only an earlier report or an
+    /// empty file. A failure is not told: the run's own error matters more.
+    pub fn write_refusal(path: &Path, error: &str) {
+        let is_report = || Self::read(path).is_ok_and(|old| old.complete || old.error.is_some());
+        if std::fs::metadata(path).is_ok_and(|old| old.len() > 0 && !is_report()) {
+            return;
+        }
+        let mut report = Self { error: Some(error.into()), ..Self::default() };
+        report.derive();
+        _ = report.write(path);
     }
 
     pub fn read(path: &Path) -> Result<Self> {

@@ -1,7 +1,5 @@
 //! Ready-made materials, and putting them on a scene.
 
-use std::collections::BTreeMap;
-
 use glam::Vec3;
 
 use super::{Material, Scene, Slot};
@@ -100,17 +98,7 @@ pub(crate) fn override_materials(
             old.textures.remove(&Slot::BaseColor);
         }
     }
-    drop_unused_images(scene);
-}
-
-pub(crate) fn drop_unused_images(scene: &mut Scene) {
-    let mut old: Vec<_> = std::mem::take(&mut scene.images).into_iter().map(Some).collect();
-    let mut places = BTreeMap::new();
-    for texture in scene.materials.iter_mut().flat_map(|material| material.textures.values_mut()) {
-        let (image, next) = (texture.image, scene.images.len() as u32);
-        texture.image = *places.entry(image).or_insert(next);
-        scene.images.extend(old[image as usize].take());
-    }
+    scene.keep_used_images();
 }
 
 #[test]

@@ -10,6 +10,9 @@ pub(crate) mod material_presets;
 pub(crate) mod sequence;
 pub(crate) mod studio;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use glam::{DVec3, Vec2, Vec3};
 use image::DynamicImage;
 use rayon::prelude::*;
@@ -58,7 +61,7 @@ pub(crate) struct Scene {
     pub meshes: Vec<Mesh>,
     pub materials: Vec<Material>,
     /// The images that [`Texture::image`] indexes, at the bit depth of their files.
-    pub images: Vec<DynamicImage>,
+    pub images: Vec<Arc<DynamicImage>>,
     pub lights: Vec<Light>,
     /// The file's cameras, with their names.
     pub cameras: Vec<(String, Camera)>,
@@ -78,6 +81,18 @@ impl Scene {
             .flat_map(Mesh::all_corners)
             .map(|[a, b, c]| [a.min(b).min(c), a.max(b).max(c)])
             .reduce(empty, |a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+
+    /// Keeps each image that a material uses once, and drops the others.
+    pub fn keep_used_images(&mut self) {
+        let (old, mut places) = (std::mem::take(&mut self.images), HashMap::new());
+        for texture in self.materials.iter_mut().flat_map(|it| it.textures.values_mut()) {
+            let image = &old[texture.image as usize];
+            texture.image = *places.entry(Arc::as_ptr(image)).or_insert_with(|| {
+                self.images.push(image.clone());
+                self.images.len() as u32 - 1
+            });
+        }
     }
 
     /// Whether anything but the environment emits light.

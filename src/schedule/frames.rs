@@ -1,9 +1,10 @@
 //! The scheduler's frames: when each is opened, given another pass, written, closed or done again.
 
-use super::ledger::Frame;
+use std::collections::BTreeSet;
+
+use super::ledger::{Contributor, Frame};
 use super::passes::{self, Next, PassInputs};
 use super::{Action, Scheduler};
-use crate::protocol::WorkerId;
 use crate::tile::Task;
 
 impl Scheduler {
@@ -67,7 +68,7 @@ impl Scheduler {
         let resumed = self.work.resumed.remove(&frame);
         self.actions.push(Action::Open { frame, is_resumed: resumed.is_some() });
         let tiles = resumed.iter().flatten().zip(0..);
-        let done = tiles.filter(|(samples, _)| samples.count() == self.config.spp);
+        let done = tiles.filter(|(tile, _)| tile.done.count() == self.config.spp);
         self.actions.extend(done.map(|(_, tile)| Action::TileDone { frame, tile }));
         self.ledger.open(frame, resumed.unwrap_or_default());
         Some(())
@@ -86,22 +87,24 @@ impl Scheduler {
         let before = self.actions.len();
         let closed =
             self.ledger.frames.extract_if(.., |_, frame| frame.is_sent && frame.writes == 0);
-        self.actions.extend(closed.map(|(index, _)| Action::Close(index)));
+        for (index, frame) in closed {
+            let contributors = BTreeSet::from_iter(frame.tiles().flat_map(|it| &it.contributors));
+            self.work.closed.insert(index, contributors.into_iter().copied().collect());
+            self.actions.push(Action::Close(index));
+        }
         self.actions.len() > before
     }
 
-    /// Has all that the worker delivered rendered again.
-    pub(super) fn roll_back(&mut self, id: WorkerId) {
-        let reset = self.ledger.reset_work_of(id).into_iter();
-        self.actions.extend(reset.map(|(frame, tile)| Action::Reset { frame, tile }));
-        // Who added to a closed frame is no longer known, so each that might be spoilt is redone.
-        let touched = self.workers.update(id, self.now, |worker| worker.frames.take());
-        for frame in touched.into_iter().flatten() {
-            if !self.ledger.frames.contains_key(&frame)
-                && let Err(place) = self.work.frames.binary_search(&frame)
-            {
-                self.work.frames.insert(place, frame);
-            }
+    /// Has all that `contributor` delivered rendered again. A closed frame is redone whole.
+    pub(super) fn roll_back(&mut self, contributor: Contributor) {
+        let mut reset = self.ledger.reset_work_of(contributor);
+        for (&frame, tiles) in &mut self.work.resumed {
+            let lost = tiles.iter_mut().map(|tile| tile.reset_if_by(contributor)).zip(0..);
+            reset.extend(lost.filter_map(|(lost, tile)| lost.map(|_| (frame, tile))));
         }
+        self.actions.extend(reset.into_iter().map(|(frame, tile)| Action::Reset { frame, tile }));
+        let spoilt = self.work.closed.extract_if(.., |_, all| all.contains(&contributor));
+        self.work.frames.extend(spoilt.map(|(frame, _)| frame));
+        self.work.frames.make_contiguous().sort_unstable();
     }
 }

@@ -22,6 +22,11 @@ impl Scheduler {
         self.work.scenes[frame as usize]
     }
 
+    fn can_share_lease(&self, a: u32, b: u32) -> bool {
+        let exponents = &self.work.film_exponents;
+        self.scene_of(a) == self.scene_of(b) && exponents[a as usize] == exponents[b as usize]
+    }
+
     /// The worker gets no lease until it holds the scene. It keeps those that it has.
     pub(super) fn assign_scene(&mut self, id: WorkerId, frame: u32) {
         let scene = Some(self.scene_of(frame));
@@ -53,7 +58,7 @@ impl Scheduler {
             let longest = (4.0 * worker.measured_seconds).clamp(FIRST_LEASE_SECONDS, LEASE_SECONDS);
             let seconds = share.clamp(LAST_LEASE_SECONDS, longest);
             let budget = ((seconds * worker.speed) as u64).clamp(1, LEASE_SAMPLES);
-            let (tasks, samples) = self.lend_tasks(scene, budget);
+            let (tasks, samples) = self.lend_tasks(next.frame, budget);
             self.leases_made += 1;
             let lease = Lease { id: LeaseId(self.leases_made), tasks, samples, is_recalled: false };
             self.actions.push(Action::Lend {
@@ -65,17 +70,18 @@ impl Scheduler {
                 if worker.leases.is_empty() {
                     worker.busy_since = self.now;
                 }
+                worker.last_lease = lease.id;
                 worker.leases.push_back(lease);
             });
         }
     }
 
-    /// At least one task of `scene`, and about `budget` samples. Each task sends all its pixels
+    /// At least one task of `frame`, and about `budget` samples. Each task sends all its pixels
     /// back, so a tile is divided by samples only where it is much too large.
-    fn lend_tasks(&mut self, scene: SceneIndex, budget: u64) -> (Vec<Task>, u64) {
+    fn lend_tasks(&mut self, frame: u32, budget: u64) -> (Vec<Task>, u64) {
         let (mut tasks, mut samples, mut pixels) = (Vec::new(), 0, 0);
         while let Some(mut task) =
-            self.ledger.peek().filter(|task| self.scene_of(task.frame) == scene)
+            self.ledger.peek().filter(|task| self.can_share_lease(task.frame, frame))
         {
             let area = self.config.grid.tile(task.tile).pixel_count();
             let count = (task.samples.len() as u64).min(TASK_SAMPLES);
@@ -102,7 +108,6 @@ impl Scheduler {
                 worker.leases.remove(worker.leases.iter().position(|it| it.id == lease)?)?;
             worker.measure(lease.samples, device_seconds);
             worker.busy_since = self.now;
-            lease.tasks.iter().for_each(|task| worker.note_frame(task.frame));
             Some(lease)
         });
         let Some(lease) = lease else { return };

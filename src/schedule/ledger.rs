@@ -7,11 +7,30 @@ use super::ranges::{Ranges, first_gap};
 use crate::protocol::WorkerId;
 use crate::tile::{Grid, Task};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Contributor {
+    Worker(WorkerId),
+    /// A device of an earlier run, by its number in the checkpoint.
+    Earlier(u32),
+}
+
+/// The samples that a tile has, and who rendered them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TileProgress {
+    pub done: Ranges,
+    pub contributors: Vec<Contributor>,
+}
+
+impl TileProgress {
+    /// Empties the tile if `contributor` added to it, and returns the samples that it had then.
+    pub(super) fn reset_if_by(&mut self, contributor: Contributor) -> Option<Ranges> {
+        self.contributors.contains(&contributor).then(|| std::mem::take(self).done)
+    }
+}
+
 struct TileEntry {
-    done: Ranges,
+    progress: TileProgress,
     lent: Vec<Range<u32>>,
-    contributors: Vec<WorkerId>,
 }
 
 pub(super) struct Frame {
@@ -42,8 +61,8 @@ pub(super) struct Ledger {
 }
 
 impl Frame {
-    pub fn done_by_tile(&self) -> impl Iterator<Item = &Ranges> {
-        self.tiles.iter().map(|tile| &tile.done)
+    pub fn tiles(&self) -> impl Iterator<Item = &TileProgress> {
+        self.tiles.iter().map(|tile| &tile.progress)
     }
 }
 
@@ -52,14 +71,15 @@ impl Ledger {
         Self { grid, frames: BTreeMap::new(), queue: VecDeque::new(), lent: 0 }
     }
 
-    /// `done` is empty, or has an entry for each tile.
-    pub fn open(&mut self, index: u32, mut done: Vec<Ranges>) {
-        done.resize(self.grid.tile_count() as usize, Ranges::default());
+    /// `tiles` is empty, or has an entry for each tile.
+    pub fn open(&mut self, index: u32, mut tiles: Vec<TileProgress>) {
+        tiles.resize(self.grid.tile_count() as usize, TileProgress::default());
+        let entry = |progress| TileEntry { progress, lent: Vec::new() };
         let frame = Frame {
             pass_end: 0,
-            target: done.iter().map(Ranges::end).max().unwrap_or(0),
-            done: done.iter().zip(0..).map(|(done, tile)| done.in_tile(&self.grid, tile)).sum(),
-            tiles: done.into_iter().map(|done| TileEntry { done, ..Default::default() }).collect(),
+            target: tiles.iter().map(|tile| tile.done.end()).max().unwrap_or(0),
+            done: tiles.iter().zip(0..).map(|(it, tile)| it.done.in_tile(&self.grid, tile)).sum(),
+            tiles: tiles.into_iter().map(entry).collect(),
             is_final: false,
             is_cut: false,
             writes: 0,
@@ -87,7 +107,7 @@ impl Ledger {
         while let Some(&(index, tile)) = self.queue.front() {
             let gap = self.frames.get(&index).filter(|frame| !frame.is_cut).and_then(|frame| {
                 let entry = &frame.tiles[tile as usize];
-                first_gap(entry.done.iter().chain(&entry.lent), frame.pass_end)
+                first_gap(entry.progress.done.iter().chain(&entry.lent), frame.pass_end)
             });
             if let Some(samples) = gap {
                 return Some(Task { frame: index, tile, samples });
@@ -120,28 +140,27 @@ impl Ledger {
     /// Takes the task only if none of its samples is done. Returns how many its tile then has.
     pub fn accept(&mut self, task: &Task, worker: WorkerId) -> Option<u32> {
         let frame = self.frames.get_mut(&task.frame)?;
-        let entry = &mut frame.tiles[task.tile as usize];
+        let entry = &mut frame.tiles[task.tile as usize].progress;
         if frame.is_cut
             || task.samples.end > frame.target
             || !entry.done.insert(task.samples.clone())
         {
             return None;
         }
-        if !entry.contributors.contains(&worker) {
-            entry.contributors.push(worker);
+        if !entry.contributors.contains(&Contributor::Worker(worker)) {
+            entry.contributors.push(Contributor::Worker(worker));
         }
         frame.done += task.sample_count(&self.grid);
         Some(entry.done.count())
     }
 
-    /// Forgets every tile that `worker` added to, and returns them with their frames.
-    pub fn reset_work_of(&mut self, worker: WorkerId) -> Vec<(u32, u32)> {
+    /// Forgets every tile that `contributor` added to, and returns them with their frames.
+    pub fn reset_work_of(&mut self, contributor: Contributor) -> Vec<(u32, u32)> {
         let mut reset = Vec::new();
         for (&index, frame) in &mut self.frames {
             for (entry, tile) in frame.tiles.iter_mut().zip(0..) {
-                if entry.contributors.contains(&worker) {
-                    frame.done -= entry.done.in_tile(&self.grid, tile);
-                    (entry.done, entry.contributors) = Default::default();
+                if let Some(lost) = entry.progress.reset_if_by(contributor) {
+                    frame.done -= lost.in_tile(&self.grid, tile);
                     (frame.is_sent, frame.is_cut, frame.pass_end) = (false, false, 0);
                     reset.push((index, tile));
                 }

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::protocol::{LeaseId, SceneIndex, WorkerId};
 use crate::tile::{Grid, Task};
 use ledger::Ledger;
+pub(crate) use ledger::{Contributor, TileProgress};
 pub(crate) use ranges::Ranges;
 use workers::{State, WorkerTable};
 
@@ -35,6 +36,8 @@ pub(crate) struct Config {
     pub deadline: Option<f64>,
     /// A worker that is not heard for this long is dropped, until it is heard again.
     pub silence_seconds: Option<f64>,
+    /// When only silent workers are left, the job waits this long after the last was heard.
+    pub return_seconds: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +63,8 @@ pub(crate) enum Event {
     Retired(WorkerId),
     /// It is retired, and nothing that it delivered can be trusted.
     Wrong(WorkerId),
+    /// Nothing can be trusted that this device delivered in earlier runs.
+    WrongEarlier(u32),
     Written(u32),
     /// [`Scheduler::next_tick`] has come.
     Tick,
@@ -77,7 +82,7 @@ pub(crate) enum Action {
         worker: WorkerId,
         frame: u32,
     },
-    /// The tasks are all of the scene that the worker holds.
+    /// The tasks are all of the scene that the worker holds, and of one film exponent.
     Lend {
         worker: WorkerId,
         lease: LeaseId,
@@ -90,6 +95,7 @@ pub(crate) enum Action {
         frame: u32,
         tile: u32,
     },
+    /// The frame is open, or still to be opened from the checkpoint.
     Reset {
         frame: u32,
         tile: u32,
@@ -118,10 +124,14 @@ pub(crate) enum Status {
 pub(crate) struct Work {
     /// The scene of each of the job's frames.
     pub scenes: Vec<SceneIndex>,
+    /// The scale of each one's sums. A lease has only one.
+    pub film_exponents: Vec<i32>,
     /// Those that are not finished yet, in rising order.
     pub frames: VecDeque<u32>,
-    /// For some of them, the samples that a checkpoint has of each tile.
-    pub resumed: BTreeMap<u32, Vec<Ranges>>,
+    /// For some of them, what a checkpoint has of each tile.
+    pub resumed: BTreeMap<u32, Vec<TileProgress>>,
+    /// Those that are finished, with who rendered them.
+    pub closed: BTreeMap<u32, Vec<Contributor>>,
 }
 
 pub(crate) struct Scheduler {
@@ -179,8 +189,9 @@ impl Scheduler {
             Event::Retired(worker) => self.take_back_leases(worker, State::Retired),
             Event::Wrong(worker) => {
                 self.take_back_leases(worker, State::Retired);
-                self.roll_back(worker);
+                self.roll_back(Contributor::Worker(worker));
             }
+            Event::WrongEarlier(device) => self.roll_back(Contributor::Earlier(device)),
             Event::Written(index) => {
                 _ = self.ledger.frames.entry(index).and_modify(|frame| frame.writes -= 1)
             }
@@ -204,14 +215,21 @@ impl Scheduler {
         match self.work.frames.is_empty() && frames.all(|frame| frame.is_sent) {
             true if self.ledger.frames.is_empty() => Status::Done,
             true => Status::Writing,
-            false if self.workers.is_exhausted() => Status::NoWorkers,
+            false if self.workers.is_exhausted() && !self.awaits_silent_worker() => {
+                Status::NoWorkers
+            }
             false => Status::Rendering,
         }
     }
 
     /// What is done of each tile of an open frame.
-    pub fn done(&self, frame: u32) -> Vec<Ranges> {
-        self.ledger.frames[&frame].done_by_tile().cloned().collect()
+    pub fn tiles(&self, frame: u32) -> impl Iterator<Item = &TileProgress> {
+        self.ledger.frames[&frame].tiles()
+    }
+
+    /// Of a frame that is not pending.
+    pub fn contributors_to_closed(&self, frame: u32) -> &[Contributor] {
+        &self.work.closed[&frame]
     }
 
     /// The open frames that are not complete, in rising order.

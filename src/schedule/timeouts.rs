@@ -24,10 +24,20 @@ impl Scheduler {
         if self.config.deadline.is_some_and(|deadline| now >= deadline) {
             for frame in self.ledger.frames.values_mut() {
                 // A pixel's first sample also brings its depth and its object.
-                let is_whole = frame.done_by_tile().all(|done| done.contains(0));
+                let is_whole = frame.tiles().all(|tile| tile.done.contains(0));
                 frame.is_cut = is_whole;
             }
         }
+    }
+
+    /// A rank that is silent may only be paused. Past the time limit nobody is waited for.
+    pub(super) fn awaits_silent_worker(&self) -> bool {
+        let may_return = |worker: &Worker| {
+            worker.state != State::Retired
+                && self.now - worker.heard_at < self.config.return_seconds
+        };
+        self.config.deadline.is_none_or(|deadline| self.ticked_at < deadline)
+            && self.workers.iter().any(|(_, worker)| may_return(worker))
     }
 
     fn recall_late_leases(&mut self) {

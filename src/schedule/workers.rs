@@ -1,7 +1,6 @@
 //! The workers as the scheduler knows them: their state, scene, leases and speed.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ops::RangeInclusive;
 
 use crate::protocol::{LeaseId, SceneIndex, WorkerId};
 use crate::tile::Task;
@@ -39,8 +38,8 @@ pub(super) struct Worker {
     /// Samples a second: a guess until something is measured.
     pub speed: f64,
     pub measured_seconds: f64,
-    /// It has delivered to no frame outside these.
-    pub frames: Option<RangeInclusive<u32>>,
+    /// The last that it was lent.
+    pub last_lease: LeaseId,
 }
 
 impl Worker {
@@ -54,11 +53,6 @@ impl Worker {
         self.measured_seconds += seconds;
     }
 
-    pub fn note_frame(&mut self, frame: u32) {
-        let (first, last) = self.frames.take().map_or((frame, frame), RangeInclusive::into_inner);
-        self.frames = Some(first.min(frame)..=last.max(frame));
-    }
-
     /// How long all that it holds should take.
     pub fn backlog_seconds(&self) -> f64 {
         self.leases.iter().map(|lease| lease.samples as f64).sum::<f64>() / self.speed
@@ -69,8 +63,8 @@ impl Worker {
 #[derive(Default)]
 pub(super) struct WorkerTable {
     workers: BTreeMap<WorkerId, Worker>,
-    /// Those with a free slot, the emptiest first.
-    with_free_slot: BTreeSet<(usize, WorkerId)>,
+    /// Those with a free slot, the emptiest first, and among those the one that has waited longest.
+    with_free_slot: BTreeSet<(usize, LeaseId, WorkerId)>,
     working: u32,
     loading: u32,
     speed: f64,
@@ -96,7 +90,7 @@ impl WorkerTable {
             leases: VecDeque::new(),
             speed: 0.0,
             measured_seconds: 0.0,
-            frames: None,
+            last_lease: LeaseId(0),
         });
         let result = change(&mut worker);
         self.count(id, &worker, true);
@@ -116,10 +110,11 @@ impl WorkerTable {
             }
             // More work would only wait behind a lease that is late.
             let is_late = worker.leases.iter().any(|lease| lease.is_recalled);
+            let place = (worker.leases.len(), worker.last_lease, id);
             if is_added && worker.leases.len() < worker.slots && !is_late {
-                self.with_free_slot.insert((worker.leases.len(), id));
+                self.with_free_slot.insert(place);
             } else {
-                self.with_free_slot.remove(&(worker.leases.len(), id));
+                self.with_free_slot.remove(&place);
             }
         } else if worker.state == State::Loading && !worker.is_silent {
             self.loading = self.loading.wrapping_add_signed(step);
@@ -131,15 +126,15 @@ impl WorkerTable {
     }
 
     pub fn least_loaded(&self) -> Option<(WorkerId, &Worker)> {
-        self.with_free_slot.first().map(|(_, id)| (*id, &self.workers[id]))
+        self.with_free_slot.first().map(|(.., id)| (*id, &self.workers[id]))
     }
 
     /// Those that hold nothing.
     pub fn idle(&self) -> impl Iterator<Item = &Worker> {
         self.with_free_slot
             .iter()
-            .take_while(|(held, _)| *held == 0)
-            .map(|(_, id)| &self.workers[id])
+            .take_while(|(held, ..)| *held == 0)
+            .map(|(.., id)| &self.workers[id])
     }
 
     pub fn working(&self) -> u32 {

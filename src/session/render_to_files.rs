@@ -6,11 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use super::{Run, Session};
-use crate::atomic_file::check_writable;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, OpenCheckpoint, Resumed};
 use crate::error::{Error, Result};
-use crate::host;
-use crate::job::{Job, Plan, Setup};
+use crate::job::{Job, Output, Plan, frames_in_memory};
 use crate::master::{self, Notice, Outcome};
 use crate::report::{Report, check_tile_map};
 use crate::sink::FileSink;
@@ -53,11 +51,11 @@ impl Session {
     /// The session's last job. An error means that it did not begin; its own is in the outcome.
     pub fn render_to_files(
         &mut self,
-        plan: Plan,
+        mut plan: Plan,
         options: &FileOptions,
         notify: &mut dyn FnMut(Notice),
     ) -> Result<(Arc<Job>, Outcome)> {
-        options.check(&plan)?;
+        options.check(&mut plan)?;
         self.start_devices();
         let now = || options.started.elapsed().as_secs_f64();
         let scene =
@@ -66,10 +64,20 @@ impl Session {
         let (load, triangles) = (load_start..now(), setup.scene.triangle_count() as u64);
         setup.warnings.drain(..).for_each(|warning| notify(Notice::Warning(warning)));
         setup.notes.drain(..).for_each(|note| notify(Notice::Note(note)));
-        let mut checkpoint = options.open_checkpoint(&setup, notify)?;
+        let checkpoint_path = options.checkpoint.as_ref().map(|(path, _)| &**path);
+        let open = checkpoint_path.map(|path| OpenCheckpoint::new(path, &setup)).transpose()?;
         let (compile_start, job) = (now(), Arc::new(setup.compile()?));
         let (bvh, settings) = (compile_start..now(), job.settings);
-        checkpoint.rescale(libm::ilogbf(job.film_scale(0)));
+        let frames_in_memory = Some(job.frames_in_memory()?);
+        let tile_side = options.tile_side.min(LARGEST_TILE_SIDE);
+        let (checkpoint, _lock) = match open.map(|it| it.resume(&job, tile_side)).transpose()? {
+            Some(Resumed { checkpoint, lock, warnings, note }) => {
+                warnings.into_iter().for_each(|warning| notify(Notice::Warning(warning)));
+                note.into_iter().for_each(|note| notify(Notice::Note(note)));
+                (checkpoint, lock)
+            }
+            None => (Checkpoint::empty(tile_side), None),
+        };
         let samples = settings.area().pixel_count() * u64::from(settings.spp);
         notify(Notice::Loaded { seconds: bvh.end - load.start, samples });
 
@@ -81,15 +89,17 @@ impl Session {
                 deadline: options.time_limit.map(|limit| limit - closing_seconds(limit, &job)),
                 keeps_timeline: options.reports.trace.is_some()
                     || options.reports.tile_map.is_some(),
+                frames_in_memory,
                 ..Default::default()
             },
             checkpoint,
-            checkpoint_path: options.checkpoint.as_ref().map(|(path, _)| &**path),
+            checkpoint_path,
             started: options.started,
             stop: options.stop,
             is_last: true,
         };
-        let mut outcome = self.render(&job, run, &mut FileSink::new(job.clone()), notify);
+        let mut sink = FileSink::new(job.clone(), checkpoint_path.is_some());
+        let mut outcome = self.render(&job, run, &mut sink, notify);
         outcome.report = Report {
             scene,
             triangles,
@@ -113,49 +123,31 @@ impl Session {
 }
 
 impl FileOptions<'_> {
-    /// Refuses before the render what would fail after it.
-    fn check(&self, plan: &Plan) -> Result<()> {
+    /// The checkpoint and the reports.
+    pub fn outputs(&self) -> Vec<Output> {
         let ReportFiles { report, trace, tile_map } = &self.reports;
-        let named = plan.outputs.paths.iter().chain(&plan.scenes);
-        let mut taken = Vec::from_iter(named.flat_map(std::path::absolute));
-        let checkpoint = self.checkpoint.as_ref().map(|(path, _)| path);
-        for path in [report, trace, tile_map].into_iter().flatten().chain(checkpoint) {
-            check_writable(path)?;
-            let whole = std::path::absolute(path).map_err(|error| Error::in_file(path, error))?;
-            if taken.contains(&whole) {
-                return Err(Error::in_file(path, "this file is named for two purposes"));
-            }
-            taken.push(whole);
-        }
-        tile_map.as_deref().map(check_tile_map).transpose()?;
+        let named = [
+            ("--report", report.as_ref()),
+            ("--trace", trace.as_ref()),
+            ("--tile-map", tile_map.as_ref()),
+            ("--checkpoint", self.checkpoint.as_ref().map(|(path, _)| path)),
+        ];
+        let output = |(flag, path): (&str, Option<&PathBuf>)| {
+            Some(Output { purpose: flag.into(), path: path?.clone() })
+        };
+        named.into_iter().filter_map(output).collect()
+    }
+
+    /// Refuses before the render what would fail after it.
+    fn check(&self, plan: &mut Plan) -> Result<()> {
+        plan.also_write(self.outputs())?;
+        self.reports.tile_map.as_deref().map(check_tile_map).transpose()?;
         if (Grid { area: plan.settings.area(), side: self.tile_side }).tile_count() > MOST_TILES {
             return Err(Error::Input(format!(
                 "a frame may have at most {MOST_TILES} tiles; raise --tile"
             )));
         }
-        // The sums, and the picture that is resolved from them.
-        let sizes = [plan.settings.frame_bytes() * 3 / 2, host::memory_bytes()];
-        let [needed, available] = sizes.map(|bytes| bytes as f64 / f64::from(1 << 30));
-        if needed > available {
-            return Err(Error::Input(format!(
-                "a frame of this size needs {needed:.1} GiB, and this host has {available:.1}; \
-                 render it in parts with --crop"
-            )));
-        }
-        Ok(())
-    }
-
-    fn open_checkpoint(&self, setup: &Setup, notify: &mut dyn FnMut(Notice)) -> Result<Checkpoint> {
-        let tile_side = self.tile_side.min(LARGEST_TILE_SIDE);
-        let Some((path, _)) = &self.checkpoint else { return Ok(Checkpoint::empty(tile_side)) };
-        let resumed = Checkpoint::resume(path, setup, tile_side)?;
-        resumed
-            .warning
-            .map(Notice::Warning)
-            .into_iter()
-            .chain(resumed.note.map(Notice::Note))
-            .for_each(notify);
-        Ok(resumed.checkpoint)
+        frames_in_memory(&plan.settings, &plan.outputs).map(drop)
     }
 }
 

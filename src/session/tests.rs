@@ -7,8 +7,8 @@ use crate::device::Backend;
 use crate::error::Error;
 use crate::film::Picture;
 use crate::job::{Destination, Frame, Plan};
-use crate::protocol::{Cause, Failure, LeaseId, Remedy, SceneIndex, WorkerMessage};
-use crate::sink::MemorySink;
+use crate::protocol::{Batch, Cause, Failure, LeaseId, Remedy, SceneIndex, WorkerMessage};
+use crate::sink::{FileSink, MemorySink};
 use crate::spec::RenderSpec;
 use crate::transport::loopback::Loopback;
 use crate::transport::{Exit, MpiProgress};
@@ -127,7 +127,7 @@ fn ranks_render_frames_of_several_scenes_job_after_job() {
         };
         let endpoint =
             Vec::from_iter(Loopback::ranks::<3>().into_iter().zip(0..).map(start)).remove(0);
-        let ranks = Ranks { workers: 1..3, silence_seconds: 60.0 };
+        let ranks = Ranks { workers: 1..3, silence_seconds: 60.0, return_seconds: 0.0 };
         let mut session = Session::on_rank_0(endpoint.clone(), ranks, "loopback", None);
         let renders = [(); 3].map(|()| render(&mut session, &mixed));
         drop(session);
@@ -138,4 +138,21 @@ fn ranks_render_frames_of_several_scenes_job_after_job() {
                 .all(|(pictures, outcome)| *pictures == expected && outcome.result.is_ok())
         );
     });
+}
+
+#[test]
+fn panic_of_a_writer_or_a_worker_ends_the_job_with_an_error() {
+    let (job, mut session) = (job(""), Session::local(cpu(&[])));
+    // The threads that resolve and write will not find the frame in their job.
+    let mut sink = FileSink::new(Arc::new(Job { frames: Vec::new(), ..self::job("") }), false);
+    let outcome = session.render(&job, Run::new(&AtomicBool::new(false)), &mut sink, &mut drop);
+    assert!(outcome.result.unwrap_err().to_string().contains("a thread panicked"));
+
+    // The worker cannot choose pixels to verify from a lease that has none.
+    let batch = Batch::new(job.settings.sampling_at(0));
+    session.endpoint.send_to_worker(WorkerId(0), MasterMessage::Lease { id: LeaseId(0), batch });
+    for _ in 0..2 {
+        let error = render(&mut session, &job).1.result.unwrap_err();
+        assert!(error.to_string().contains("the worker's thread panicked"), "{error}");
+    }
 }

@@ -42,11 +42,12 @@ pub(crate) struct FileSink {
 }
 
 impl FileSink {
-    pub fn new(job: Arc<Job>) -> Self {
+    /// With `hashes_files`, a written frame comes with the hashes that a checkpoint keeps.
+    pub fn new(job: Arc<Job>, hashes_files: bool) -> Self {
         let (sender, events) = unbounded();
         let start = |_| {
             let ((queue, requests), events) = (unbounded(), sender.clone());
-            let mut writer = FrameWriter { job: job.clone(), begun: None };
+            let mut writer = FrameWriter { job: job.clone(), hashes_files, begun: None };
             let serve = move || requests.iter().for_each(|it| _ = events.send(writer.serve(it)));
             (queue, std::thread::spawn(serve))
         };
@@ -113,7 +114,7 @@ fn unresolved(grid: Grid) -> Strips {
 /// Others may wait for it, so it must not hand work to the pool.
 fn resolve(job: &Job, frame: u32, sums: &StripSums) -> (Strip, f64) {
     let began = Instant::now();
-    let picture = sums.resolve(&job.settings, job.film_scale(frame));
+    let picture = job.resolve(frame, sums);
     let png = job.outputs.is_png_in_strips().then_some(&job.outputs.film);
     (Strip::new(picture, png), began.elapsed().as_secs_f64())
 }
@@ -121,6 +122,7 @@ fn resolve(job: &Job, frame: u32, sums: &StripSums) -> (Strip, f64) {
 /// One of the threads.
 struct FrameWriter {
     job: Arc<Job>,
+    hashes_files: bool,
     /// The top of a frame that is on disk, with the strips that it is from.
     begun: Option<(Strips, PartialPng)>,
 }
@@ -129,7 +131,8 @@ impl FrameWriter {
     fn serve(&mut self, request: Request) -> SinkEvent {
         match request {
             Request::Frame(frame, snapshot, strips) => {
-                SinkEvent::Written(frame, catch_panic(|| self.write(frame, &snapshot, &strips)))
+                let written = catch_panic(|| self.write(frame, &snapshot, &strips));
+                SinkEvent::Written(frame, written.map(|it| self.with_hashes(frame, it)))
             }
             Request::Preview(frame, snapshot, strips) => SinkEvent::Previewed(
                 catch_panic(|| self.write(frame, &snapshot, &strips)).map(drop),
@@ -141,6 +144,13 @@ impl FrameWriter {
                 SinkEvent::WrittenEarly { seconds: began.elapsed().as_secs_f64() }
             }
         }
+    }
+
+    fn with_hashes(&self, frame: u32, mut written: WrittenFrame) -> WrittenFrame {
+        if self.hashes_files {
+            written.files = self.job.outputs.hash_files(self.job.frames[frame as usize].number);
+        }
+        written
     }
 
     /// Nothing if it is of another frame, or of this one before it was reset.

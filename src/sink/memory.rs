@@ -22,8 +22,8 @@ impl<'a> MemorySink<'a> {
     }
 
     fn keep(&mut self, frame: u32, snapshot: &Snapshot) -> WrittenFrame {
-        let (began, film_scale) = (Instant::now(), self.job.film_scale(frame));
-        let resolve = |strip| snapshot.strip(strip).resolve(&self.job.settings, film_scale);
+        let began = Instant::now();
+        let resolve = |strip| self.job.resolve(frame, &snapshot.strip(strip));
         let strips = (0..snapshot.sums.grid().strip_count()).into_par_iter();
         let strips: Vec<_> = strips.map(|strip| Strip::new(resolve(strip), None)).collect();
         let (resolved, resolved_at) = (ResolvedFrame(strips.iter().collect()), Instant::now());

@@ -8,7 +8,7 @@ use std::time::Instant;
 use crossbeam_channel::Receiver;
 
 use crate::error::Result;
-use crate::film::{FrameSums, ResolvedFrame, StripSums};
+use crate::film::{FileHashes, FrameSums, OutOfRange, ResolvedFrame, StripSums};
 pub(crate) use files::{FileSink, WRITERS, is_written_early};
 pub(crate) use memory::MemorySink;
 
@@ -57,6 +57,9 @@ pub(crate) struct WrittenFrame {
     pub spp: u32,
     pub hash: String,
     pub is_black: bool,
+    pub out_of_range: OutOfRange,
+    /// Empty unless they were asked for.
+    pub files: FileHashes,
     /// Added up over the cores.
     pub resolve_seconds: f64,
     /// For its files, up to the moment when this was sent.
@@ -81,6 +84,8 @@ impl WrittenFrame {
             spp: snapshot.samples.iter().copied().min().unwrap_or(0),
             hash: resolved.hash(),
             is_black: resolved.is_black(),
+            out_of_range: resolved.out_of_range(),
+            files: FileHashes::new(),
             resolve_seconds,
             save_seconds: began_saving.elapsed().as_secs_f64(),
         }

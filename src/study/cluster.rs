@@ -110,7 +110,7 @@ pub(super) fn run(
 ) -> Run {
     let (frames, mut sink) =
         (vec![Frame::default(); simulation.frames as usize], SimulatedSink::default());
-    let ranks = Some(Ranks { workers: 0..workers, silence_seconds: f64::MAX });
+    let ranks = Some(Ranks::never_silent(0..workers));
     let options = Options { ranks, is_simulated: true, ..Default::default() };
     let checkpoint = Checkpoint::empty(simulation.tile_side);
     let cores = simulation.model.master_cores.saturating_sub(RESERVED_CORES).max(1);
@@ -118,7 +118,7 @@ pub(super) fn run(
         simulation,
         tile_seconds,
         grid: Grid { area: settings.area(), side: simulation.tile_side },
-        pixel_bytes: u64::from(settings.sampling().channels) * 8,
+        pixel_bytes: settings.channels() as u64 * 8,
         driver: Driver::new(0.0, JOB, (&frames, *settings), options, checkpoint, &mut sink),
         events: BTreeMap::new(),
         event_count: 0,

@@ -1,5 +1,5 @@
-//! Verifies the checksums of results from other ranks, on threads of their own. Reading every byte
-//! takes more time than the MPI thread or the master's loop can spare in a large job.
+//! Holds results from other ranks against their devices' checksums, on threads of their own.
+//! Reading every byte takes more time than the MPI thread or the master's loop can spare.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,13 +8,13 @@ use std::time::Instant;
 use crossbeam_channel::{Sender, unbounded};
 
 use super::endpoint::{Endpoint, Envelope};
-use crate::protocol::{Cause, Checksum, Failure, Remedy, WorkerMessage};
+use crate::protocol::{Cause, Failure, Remedy, WorkerMessage};
 
 pub(crate) const CHECKSUM_THREADS: u32 = 4;
 
 /// The threads end when this is dropped.
 #[derive(Default)]
-pub(super) struct ChecksumThreads(Vec<Sender<(Envelope, Checksum)>>);
+pub(super) struct ChecksumThreads(Vec<Sender<Envelope>>);
 
 pub(super) fn corrupted_message() -> Failure {
     let message = "a message was changed on its way through MPI; have the network checked";
@@ -24,13 +24,12 @@ pub(super) fn corrupted_message() -> Failure {
 impl ChecksumThreads {
     pub fn start(endpoint: &Arc<Endpoint>) -> Self {
         let start = |_| {
-            let ((sender, queue), endpoint) =
-                (unbounded::<(Envelope, Checksum)>(), endpoint.clone());
+            let ((sender, queue), endpoint) = (unbounded::<Envelope>(), endpoint.clone());
             std::thread::spawn(move || {
-                for (mut envelope, checksum) in queue {
+                for mut envelope in queue {
                     let began = Instant::now();
                     if let WorkerMessage::Result { result, .. } = &envelope.message
-                        && !checksum.matches(&result.sums)
+                        && !result.matches_checksum()
                     {
                         let failure = corrupted_message();
                         envelope.message = WorkerMessage::DeviceLost { failure, is_last: true };
@@ -46,9 +45,9 @@ impl ChecksumThreads {
     }
 
     /// A worker's messages all go through one thread, and so stay in order.
-    pub fn submit(&self, envelope: Envelope, checksum: Checksum) {
+    pub fn submit(&self, envelope: Envelope) {
         if let Some(queue) = self.0.get((envelope.from.0 % CHECKSUM_THREADS) as usize) {
-            _ = queue.send((envelope, checksum));
+            _ = queue.send(envelope);
         }
     }
 }

@@ -38,6 +38,8 @@ impl Network for Loopback {
         unreachable!("only the command gathers")
     }
 
+    fn survive_errors(&mut self) {}
+
     fn send(&mut self, rank: u32, words: Vec<u64>) {
         _ = self.ranks[rank as usize].send((self.rank, words));
     }

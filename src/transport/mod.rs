@@ -27,6 +27,8 @@ pub trait Network {
     fn gather(&self, word: u64) -> Vec<u64>;
     /// The `word` of every rank on this host.
     fn gather_on_host(&self, word: u64) -> Vec<u64>;
+    /// From now on a failed transfer is dropped, where it would end the job. No gather may follow.
+    fn survive_errors(&mut self);
     fn send(&mut self, rank: u32, words: Vec<u64>);
     /// Moves transfers on, and returns a message that has arrived whole, in its sender's order.
     fn poll(&mut self) -> Option<(u32, Vec<u64>)>;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::mem::{ManuallyDrop, zeroed};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use mpi::environment::Universe;
 use mpi::ffi;
@@ -39,6 +40,7 @@ pub struct Mpi {
     /// By peer, oldest first. They are never freed while MPI may use them.
     sends: ManuallyDrop<BTreeMap<u32, VecDeque<Transfer>>>,
     receives: ManuallyDrop<BTreeMap<u32, VecDeque<Transfer>>>,
+    last_sender: u32,
 }
 
 pub fn library() -> String {
@@ -61,21 +63,31 @@ impl Mpi {
             universe: ManuallyDrop::new(Some(universe)),
             sends: Default::default(),
             receives: Default::default(),
+            last_sender: 0,
         }
     }
 
     /// Starts to receive whatever has been announced.
     fn accept(&mut self) {
+        // SAFETY: it is a constant.
+        let anyone = unsafe { ffi::RSMPI_ANY_SOURCE };
+        // Once a rank has died, a fault-tolerant MPI may refuse to look for messages from anyone.
+        if !self.accept_from(anyone) {
+            (0..SimpleCommunicator::world().size()).for_each(|rank| _ = self.accept_from(rank));
+        }
+    }
+
+    /// Returns whether MPI reported no error.
+    fn accept_from(&mut self, source: c_int) -> bool {
         loop {
             // SAFETY: the handles and the status are plain data that the calls fill in. The buffer has
             // room for the message, and is kept with the request.
             unsafe {
                 let (mut flag, mut count, mut message, mut status): (c_int, c_int, _, _) = zeroed();
-                let (anyone, world) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_COMM_WORLD);
-                if ffi::MPI_Improbe(anyone, 0, world, &mut flag, &mut message, &mut status) != 0
-                    || flag == 0
-                {
-                    return;
+                let world = ffi::RSMPI_COMM_WORLD;
+                let code = ffi::MPI_Improbe(source, 0, world, &mut flag, &mut message, &mut status);
+                if code != 0 || flag == 0 {
+                    return code == 0;
                 }
                 ffi::MPI_Get_count(&status, ffi::RSMPI_UINT64_T, &mut count);
                 let (mut request, length) = (ffi::RSMPI_REQUEST_NULL, count.max(0) as usize);
@@ -101,6 +113,11 @@ impl Network for Mpi {
 
     fn gather_on_host(&self, word: u64) -> Vec<u64> {
         gather(&SimpleCommunicator::world().split_shared(0), word)
+    }
+
+    fn survive_errors(&mut self) {
+        // SAFETY: MPI is started, and both handles are predefined.
+        unsafe { ffi::MPI_Comm_set_errhandler(ffi::RSMPI_COMM_WORLD, ffi::RSMPI_ERRORS_RETURN) };
     }
 
     fn send(&mut self, rank: u32, words: Vec<u64>) {
@@ -131,10 +148,14 @@ impl Network for Mpi {
             }
             !transfers.is_empty()
         });
-        let rank = self
-            .receives
-            .iter_mut()
-            .find_map(|(&rank, transfers)| transfers[0].is_complete().then_some(rank))?;
+        // Ranks take turns, or high ones would starve whenever messages queue up.
+        let mut first_complete = |ranks| {
+            let mut queues = self.receives.range_mut::<u32, (Bound<u32>, Bound<u32>)>(ranks);
+            queues.find_map(|(&rank, transfers)| transfers[0].is_complete().then_some(rank))
+        };
+        let rank = first_complete((Excluded(self.last_sender), Unbounded))
+            .or_else(|| first_complete((Unbounded, Included(self.last_sender))))?;
+        self.last_sender = rank;
         let transfer = self.receives.get_mut(&rank)?.pop_front()?;
         if self.receives[&rank].is_empty() {
             self.receives.remove(&rank);

@@ -39,6 +39,7 @@ pub(crate) struct MpiProgress<'a> {
 impl<'a> MpiProgress<'a> {
     /// `silence_seconds` is how long a rank may not answer.
     pub fn new(network: &'a mut dyn Network, ranks: u32, silence_seconds: f64) -> Self {
+        network.survive_errors();
         let (rank, (sender, requests)) = (network.rank(), unbounded());
         let endpoint = Arc::new(Endpoint::on_rank(rank, sender));
         Self {
@@ -168,7 +169,7 @@ impl<'a> MpiProgress<'a> {
             Wire::ToMaster(message) => {
                 let envelope =
                     Envelope { from: WorkerId(from), arrived_at: Instant::now(), message };
-                self.checksums.submit(envelope, checksum)
+                self.checksums.submit(envelope)
             }
             Wire::ToWorker(MasterMessage::Load(assignment)) => {
                 self.relay.want(&assignment.scene, now).map_err(Failure::permanent)?;
@@ -235,7 +236,8 @@ mod tests {
 
     #[test]
     fn any_word_changed_between_ranks_retires_the_sender() {
-        let sums = BatchResult { sums: vec![1, 2, 3], ..Default::default() };
+        let checksum = crate::kernel::checksum(&[1, 2, 3], 0, crate::layout::SUM_MARK);
+        let sums = BatchResult { sums: vec![1, 2, 3], checksum, ..Default::default() };
         let (job, lease, result) = (JobId(0), LeaseId(1), sums.clone());
         let sent =
             pack(Wire::ToMaster(WorkerMessage::Result { job, lease, device_seconds: 1.0, result }));

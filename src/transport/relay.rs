@@ -195,7 +195,7 @@ impl Relay {
         download.serve_waiting(&mut self.outbox);
         if chunk_of(&download.bytes, download.count).is_none() {
             let Download { segment, bytes, .. } = self.downloads.remove(&id).expect("it is there");
-            self.received.insert(segment, Arc::new(Segment::new(id, bytes.finish()?)?));
+            self.received.insert(segment, Arc::new(Segment::received(segment, bytes.finish()?)?));
         }
         Ok(())
     }
@@ -220,7 +220,7 @@ mod tests {
         let scene = Scene {
             meshes: vec![mesh],
             materials,
-            images: vec![image.into()],
+            images: vec![Arc::new(image.into())],
             ..Default::default()
         };
         let scene = CompiledScene::new(scene).unwrap();

@@ -1,6 +1,7 @@
 //! A worker keeps one device going for the master: it starts it, gives it leases, checks its
 //! results, and replaces it when it fails. It outlives jobs and scenes.
 
+mod open;
 mod start;
 mod verify;
 
@@ -26,6 +27,8 @@ use verify::{Expectation, Verifier};
 
 /// A device is given up when it has failed this often with no result between. A hang counts twice.
 const MOST_FAILURES: u32 = 5;
+/// The clock must be read this often to tell a wait from a suspension.
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 pub(crate) const INIT_SECONDS: f64 = 120.0;
 pub(crate) const HANG_SECONDS: f64 = 10.0;
 
@@ -210,7 +213,9 @@ impl Worker {
     /// Waits for the master or the device, but not past `until` and not for long.
     fn wait(&mut self, device: Option<&mut Device>, until: f64) -> Result<Wake, Halt> {
         let replies = device.as_ref().map_or(never(), |device| device.process.replies.clone());
-        let timeout = Duration::from_secs_f64((until - self.clock.now()).clamp(0.0, 0.25));
+        let timeout = Duration::from_secs_f64(
+            (until - self.clock.now()).clamp(0.0, LONGEST_WAIT.as_secs_f64()),
+        );
         select! {
             recv(self.inbox) -> message => match message.map_err(|_| Halt::Stopped)? {
                 MasterMessage::Lease { id, batch } => return Ok(Wake::Lease(id, batch)),

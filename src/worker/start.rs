@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Device, Halt, Wake, Worker, WorkerOptions, spawn};
+use super::open::hung;
+use super::{Device, Halt, Wake, Worker};
 use crate::compile::CompiledScene;
-use crate::device::{Backend, DeviceProcess, Reply, Request, has_usable_gpu};
-use crate::protocol::{Assignment, Cause, DeviceInfo, Failure, Remedy, WorkerId, WorkerMessage};
+use crate::device::{Backend, Reply, Request, has_usable_gpu};
+use crate::protocol::{Assignment, Cause, DeviceInfo, Failure, Remedy, WorkerMessage};
 
 /// The pause after a failed try grows from the first of these to the second.
 const BACK_OFF_SECONDS: [f64; 2] = [0.02, 2.0];
@@ -71,21 +72,9 @@ impl Worker {
     }
 
     fn try_start(&mut self, deadline: f64, attempt: &mut Attempt) -> Result<Device, Halt> {
-        let process = self.start_process()?;
-        let mut device = Device { process, gpu: None, scene: None, leases: BTreeMap::new() };
         let allowed = self.seconds_to_open().min(deadline - self.clock.now()).max(1.0);
-        device.process.send(Request::Open(self.spec.clone()));
-        let until = self.clock.now() + allowed;
-        let info = loop {
-            match self.reply(&mut device, until, "opening the device")? {
-                Reply::Opened(info) => break info,
-                Reply::Found { gpus, chosen } => {
-                    (attempt.gpu, device.gpu) = (Some(chosen), Some(chosen));
-                    self.start_other_gpus(gpus);
-                }
-                _ => {}
-            }
-        };
+        let (process, info) = self.open(allowed, &mut attempt.gpu)?;
+        let mut device = Device { process, gpu: attempt.gpu, scene: None, leases: BTreeMap::new() };
         let fallback = info.fallback.or(attempt.fallback.map(String::from));
         self.send(WorkerMessage::Opened(DeviceInfo { fallback, ..info }));
 
@@ -98,28 +87,6 @@ impl Worker {
             };
         };
         self.load(&mut device, &assignment, allowed).map(|()| device)
-    }
-
-    fn start_process(&self) -> Result<DeviceProcess, Failure> {
-        let executable = self.options.executable.as_deref();
-        DeviceProcess::start(executable).map_err(|error| {
-            let is_missing = error.kind() == std::io::ErrorKind::NotFound;
-            let name = executable.unwrap_or("a thread".as_ref()).display();
-            let message = format!("{name} could not be started for the device: {error}");
-            Failure::new(
-                Cause::Error,
-                if is_missing { Remedy::None } else { Remedy::Retry },
-                message,
-            )
-        })
-    }
-
-    fn start_other_gpus(&mut self, gpus: u32) {
-        if std::mem::take(&mut self.options.takes_all_gpus) {
-            self.other_gpus.extend((1..gpus).filter_map(|gpu| {
-                spawn(&self.endpoint, WorkerId(gpu), WorkerOptions { gpu, ..self.options.clone() })
-            }));
-        }
     }
 
     /// Puts the scene on the device and checks the probe, unless the device has that scene already.
@@ -143,22 +110,19 @@ impl Worker {
         device.process.send(Request::Render(None, probe.clone()));
         drop(before);
         loop {
-            if let Reply::Rendered { mut result, .. } =
-                self.reply(device, until, "loading the scene")?
-            {
+            if let Reply::Rendered { mut result, .. } = self.reply(device, until)? {
                 return Ok(expectation.check(&mut result)?);
             }
         }
     }
 
     /// Leases that come meanwhile were meant for a device that the master knows to be lost.
-    fn reply(&mut self, device: &mut Device, until: f64, step: &str) -> Result<Reply, Halt> {
+    fn reply(&mut self, device: &mut Device, until: f64) -> Result<Reply, Halt> {
         while self.clock.now() < until {
             if let Wake::Reply(reply) = self.wait(Some(device), until)? {
                 return Ok(reply);
             }
         }
-        let message = format!("{step} hung; if the host is only slow, raise --init-timeout");
-        Err(Failure::new(Cause::Hang, Remedy::Retry, message).into())
+        Err(hung("loading the scene").into())
     }
 }

@@ -7,6 +7,7 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::compile::CompiledScene;
 use crate::device::cpu::render_pixel;
+use crate::layout::{FULL_SUM, SUM_MARK};
 use crate::protocol::{Batch, BatchResult, Cause, Failure, Remedy};
 use crate::tile::Tile;
 
@@ -39,9 +40,9 @@ impl Verifier {
         thread::spawn(move || {
             for (scene, batch, pixels, answer) in queue {
                 let render = |pixel| {
-                    let mut sums = vec![0; batch.sampling.channels as usize];
+                    let mut sums = vec![SUM_MARK; batch.sampling.channels as usize];
                     render_pixel(&scene, &batch, pixel, &mut sums);
-                    (pixel, sums)
+                    (pixel, sums.into_iter().map(|sum| sum.wrapping_sub(SUM_MARK)).collect())
                 };
                 _ = answer.send(pixels.into_iter().map(render).collect());
             }
@@ -87,14 +88,18 @@ impl Expectation {
     pub fn check(self, result: &mut BatchResult) -> Result<(), Failure> {
         let reference = self.reference.recv().expect("the verifier answers every case");
         let is_right = |(pixel, sums): &(u32, Vec<u64>), all: &[u64]| {
-            all[*pixel as usize * sums.len()..].starts_with(sums)
+            let (color, layers) = all[*pixel as usize * sums.len()..].split_at(3);
+            color.iter().map(|&sum| sum.min(FULL_SUM)).eq(sums[..3].iter().copied())
+                && layers.starts_with(&sums[3..])
         };
         let fault = if result.sums.len() != self.sum_count || !result.unmark() {
             "the device returned zeros where it had rendered"
+        } else if !result.matches_checksum() {
+            return Err(Failure::corrupted("a result from the device"));
         } else if !reference.iter().all(|pixel| is_right(pixel, &result.sums)) {
             "the device returned pixels that differ from the CPU's"
         } else {
-            result.sums.truncate(self.wanted_sums);
+            result.truncate(self.wanted_sums);
             return Ok(());
         };
         Err(Failure::new(Cause::WrongAnswer, Remedy::None, fault))

@@ -79,7 +79,7 @@ fn foreign_or_damaged_checkpoint_is_refused_by_name_and_left_alone() {
     refuses(&flipped, "", "damaged");
     refuses(&good[..good.len() - 9], "", "damaged");
     refuses(b"notes\n", "", "not a checkpoint");
-    refuses(b"raytrace checkpoint 2\n", "", "later release");
+    refuses(b"raytrace checkpoint 3\n", "", "later release");
     fs::write(
         folder.path("cornell.mtl"),
         [folder.read("cornell.mtl"), b"Ke 1 1 1\n".into()].concat(),
@@ -115,6 +115,13 @@ const STORED_PIXELS: usize = STORED_WIDTH * STORED_HEIGHT;
 fn stored_job(flags: &str) -> String {
     let lamp = stored("lamp.obj");
     format!("{lamp} --size {STORED_WIDTH}x{STORED_HEIGHT} --spp {STORED_SPP} {flags}")
+}
+
+fn stored_sequence() -> String {
+    stored_job(
+        "--eye 0,2,3 --target 0,0.3,0 --fov 40 --turntable 4 --exposure -0.5 --tone-map neutral \
+         --background 0.1,0.2,0.3 --png-depth 16 --exr-precision half -o version-1-sequence-#.png",
+    )
 }
 
 /// Resumes `job`, which must take over `stored_samples` and render only the rest of its `frames`.
@@ -184,10 +191,7 @@ fn stored_still_resumes_with_nothing_rendered_twice() {
 /// frame 3 is begun but has none.
 #[test]
 fn stored_sequence_resumes_and_leaves_its_finished_frames_alone() {
-    let job = stored_job(
-        "--eye 0,2,3 --target 0,0.3,0 --fov 40 --turntable 4 --exposure -0.5 --tone-map neutral \
-         --background 0.1,0.2,0.3 --png-depth 16 --exr-precision half -o version-1-sequence-#.png",
-    );
+    let job = stored_sequence();
     let names = [0, 1, 2, 3].map(|frame| format!("version-1-sequence-{frame}.png"));
     let (resumed, in_one_go, finished) = (Folder::new(), Folder::new(), &names[..2]);
     // A frame that is written again may have the same bytes, but not the same date.
@@ -213,6 +217,52 @@ fn stored_sequence_resumes_and_leaves_its_finished_frames_alone() {
             assert_same_within_noise(&found, &expected, name);
         }
     }
+}
+
+#[test]
+fn finished_frame_of_format_1_is_rendered_again_unless_it_decodes_at_its_size() {
+    let (folder, names) = (Folder::new(), [0, 1].map(|it| format!("version-1-sequence-{it}.png")));
+    let whole = fs::read(stored(&names[0])).unwrap();
+    fs::write(folder.path(&names[0]), &whole[..whole.len() / 2]).unwrap();
+    image::RgbImage::new(STORED_WIDTH as u32, 1).save(folder.path(&names[1])).unwrap();
+    resume(&folder, "version-1-sequence.checkpoint", &stored_sequence(), STORED_PIXELS * 1024, 4);
+}
+
+/// raytrace 0.1.0 (ba2e6ef) made the file from this job at `--spp 2`, and clipped the ground to a
+/// tenth of its radiance.
+#[test]
+fn format_1_checkpoint_of_clipped_light_is_rendered_again_with_a_warning() {
+    let folder = Folder::new();
+    fs::copy(stored("version-1-clipped.checkpoint"), folder.path("saved")).unwrap();
+    let view = "--eye 0,2,2 --target 0,0,0 --fov 0.02 --size 2x2 --spp 4";
+    let job = format!("{} {view}", stored("wide-ground.toml"));
+    let ran = folder.run(&format!("{job} -o resumed.pfm --checkpoint saved")).succeeded();
+    assert!(ran.stderr.contains("clipped or lost"), "{ran:?}");
+    assert!(folder.read("resumed.pfm") == folder.render_on(0, &job));
+}
+
+#[test]
+fn finished_frame_is_kept_only_while_its_file_is_what_the_command_would_write() {
+    let (folder, job) =
+        (Folder::new(), small("--spp 2 --env 1 --turntable 3 -o f#.exr --report r.json"));
+    let frames_rendered = |flags: &str| {
+        folder.run(&format!("{job} {flags}")).succeeded();
+        folder.json("r.json")["samples"].as_u64().unwrap() / (50 * 40 * 2)
+    };
+    let resumed = "--layers depth --checkpoint saved";
+    assert_eq!([resumed; 2].map(frames_rendered), [3, 0]);
+    let right = folder.read("f1.exr");
+    assert_eq!(["--layers depth --material gold --frames 1", resumed].map(frames_rendered), [1, 1]);
+    assert!(folder.read("f1.exr") == right);
+    assert_eq!(frames_rendered("--layers id --checkpoint saved"), 3);
+}
+
+#[test]
+fn order_of_the_scene_files_is_part_of_the_fingerprint() {
+    let (folder, [a, b]) = (Folder::new(), [scene("cornell.obj"), stored("lamp.obj")]);
+    let flags = "--size 8x8 --spp 1 --eye 0,1,4 --target 0,1,0 -o a.png --checkpoint saved";
+    folder.run(&format!("{a} {b} {flags}")).succeeded();
+    folder.run(&format!("{b} {a} {flags}")).failed(2, "another order");
 }
 
 #[test]
@@ -256,6 +306,13 @@ fn ample_time_limit_gives_all_the_samples() {
     let image = folder.render_on(0, &small("--spp 37 --time-limit 100000"));
     assert_eq!(folder.json("report.json")["spp_reached"], 37);
     assert!(image == folder.render_on(0, &small("--spp 37")));
+}
+
+#[test]
+fn resuming_with_previews_ends() {
+    let (folder, expected) = (Folder::new(), Folder::new().render_on(0, &small("--spp 9")));
+    folder.render_on(0, &small("--spp 2 --checkpoint saved"));
+    assert!(folder.render_on(0, &small("--spp 9 --checkpoint saved --preview")) == expected);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::common::{Folder, Ran, scene, start};
 
-/// The folder that holds it as `libcuda.so`.
+/// The folder that holds it as `libcuda.so.1`.
 static STAND_IN: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("stand-in");
     std::fs::create_dir_all(&folder).unwrap();
@@ -27,7 +27,7 @@ static STAND_IN: LazyLock<PathBuf> = LazyLock::new(|| {
         format!("{built}/portable/libkernels_portable.a"),
     ]);
     assert!(compiler.arg("-o").arg(&library).status().unwrap().success());
-    library.persist(folder.join("libcuda.so")).unwrap();
+    library.persist(folder.join("libcuda.so.1")).unwrap();
     folder
 });
 
@@ -38,7 +38,7 @@ fn small() -> String {
 /// Runs `command` with the stand-in, which `settings` instruct.
 fn with_stand_in(folder: &Folder, mut command: Command, settings: &[(&str, &str)]) -> Ran {
     command.env_remove("CUDA_VISIBLE_DEVICES").env("STAND_IN_FOLDER", folder.path(""));
-    command.env("LD_LIBRARY_PATH", &*STAND_IN).env("RAYTRACE_NVRTC", STAND_IN.join("libcuda.so"));
+    command.env("LD_LIBRARY_PATH", &*STAND_IN).env("RAYTRACE_NVRTC", STAND_IN.join("libcuda.so.1"));
     start(command.envs(settings.iter().copied())).finish()
 }
 
@@ -88,6 +88,11 @@ fn permanent_errors_are_named_and_not_tried_again() {
     for (setting, words) in [
         (("STAND_IN_FAULTS", "cuInit=803*"), "kernel module"),
         (("STAND_IN_FAULTS", "cuModuleLoadData=222*"), "driver is too old"),
+        (("STAND_IN_ARCHITECTURE", "61"), "compute capability 6.1, and raytrace needs 7.0"),
+        (
+            ("STAND_IN_ARCHITECTURE", "70"),
+            "NVRTC 13.0 cannot compile for this GPU (sm_70); load CUDA 12",
+        ),
         (("STAND_IN_DRIVER", "11040"), "driver is too old"),
         (("RAYTRACE_NVRTC", "missing.so"), "NVRTC (missing.so) was not found"),
     ] {
@@ -118,8 +123,67 @@ fn driver_without_a_gpu_means_the_cpu_unless_cuda_was_asked_for() {
 #[test]
 fn hanging_start_counts_as_a_failure() {
     render(&[("STAND_IN_FAULTS", "cuInit=hang*")], "--init-timeout 1").1.failed(1, "hung");
-    let report = assert_survives(&[("STAND_IN_FAULTS", "cuInit=hang")], "--init-timeout 30");
+}
+
+/// The first try would be given up only long after the test.
+#[test]
+fn hanging_start_is_overtaken_by_a_second_try() {
+    let report = assert_survives(&[("STAND_IN_FAULTS", "cuInit=hang")], "--init-timeout 100000");
     assert_eq!(report["faults"][0]["kind"], "init-hang");
+}
+
+#[test]
+fn bit_flipped_on_its_way_to_or_from_the_gpu_is_caught_by_a_checksum() {
+    for (fault, kind, what) in [
+        ("flip-download=1", "checksum", "a result"),
+        ("flip-upload=1", "init-checksum", "the scene"),
+        ("flip-tasks=1", "init-checksum", "a lease"),
+    ] {
+        let fault = &assert_survives(&[("STAND_IN_FAULTS", fault)], "")["faults"][0];
+        assert!(
+            fault["kind"] == kind && fault["message"].as_str().unwrap().contains(what),
+            "{fault}"
+        );
+    }
+    for (fault, words) in [("flip-result", "a result"), ("flip-scene", "copy of the scene")] {
+        render(&[], &format!("--inject {fault} --init-timeout 0.3")).1.failed(1, words);
+    }
+}
+
+#[test]
+fn scene_that_changes_on_the_gpu_during_the_render_retires_it() {
+    render(&[("STAND_IN_FAULTS", "flip-memory=1")], "")
+        .1
+        .failed(1, "has changed in the GPU's memory");
+}
+
+#[test]
+fn cached_cubin_is_for_one_nvrtc_and_goes_if_the_driver_refuses_it() {
+    let folder = Folder::new();
+    let compilations = |settings: &[_]| {
+        with_stand_in(&folder, folder.on_ranks(0, &small()), settings).succeeded();
+        folder.read("compilations").len()
+    };
+    let [other_nvrtc, refusal] =
+        [("STAND_IN_NVRTC_MINOR", "1"), ("STAND_IN_FAULTS", "cuModuleLoadData=200")];
+    assert_eq!([&[][..], &[], &[other_nvrtc], &[refusal], &[]].map(compilations), [1, 1, 2, 3, 3]);
+}
+
+#[test]
+fn older_nvrtc_is_taken_for_a_gpu_that_the_newest_has_dropped() {
+    let folder = Folder::new();
+    for major in [12, 13] {
+        std::fs::copy(STAND_IN.join("libcuda.so.1"), folder.path(&format!("libnvrtc.so.{major}")))
+            .unwrap();
+    }
+    let libraries = std::env::join_paths([STAND_IN.clone(), folder.path("")]).unwrap();
+    for (architecture, version) in [("70", "12.0"), ("90", "13.0")] {
+        let mut command = folder.on_ranks(0, "doctor --json");
+        command.env("LD_LIBRARY_PATH", &libraries).env_remove("CUDA_VISIBLE_DEVICES");
+        command.env("STAND_IN_FOLDER", folder.path("")).env("STAND_IN_ARCHITECTURE", architecture);
+        let diagnosis = start(&mut command).finish().succeeded().stdout;
+        assert!(diagnosis.contains(&format!(r#""nvrtc": "{version}""#)), "{diagnosis}");
+    }
 }
 
 #[test]
@@ -133,8 +197,8 @@ fn pool_shrinks_before_memory_is_an_error() {
 
 #[test]
 fn sticky_error_gets_a_new_process() {
-    // The probe synchronizes four times.
-    let faults = "cuStreamSynchronize=0 ".repeat(4) + "cuStreamSynchronize=700";
+    // Checking the scene and the probe synchronize ten times.
+    let faults = "cuStreamSynchronize=0 ".repeat(10) + "cuStreamSynchronize=700";
     let report = assert_survives(&[("STAND_IN_FAULTS", &faults)], "");
     assert_eq!(
         (&report["faults"][0]["kind"], &report["workers"][0]["init_attempts"]),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustix::process::Signal;
 
-use crate::common::{Folder, RAYTRACE, Running, mpirun, scene, start};
+use crate::common::{Folder, RAYTRACE, Running, mpirun, scene, start, wait_for};
 use crate::processes::{assert_none_left, processor_time, rank, signal, working_device};
 
 /// Long enough for every rank to join in.
@@ -12,8 +12,12 @@ fn job() -> String {
     format!("{} --size 128x96 --spp 96 --threads 1 --hang-timeout 3", scene("cornell.obj"))
 }
 
+fn launcher_version() -> String {
+    start(&mut Folder::new().command(mpirun(), "--version")).finish().stdout
+}
+
 fn is_open_mpi() -> bool {
-    !start(&mut Folder::new().command(mpirun(), "--version")).finish().stdout.contains("HYDRA")
+    !launcher_version().contains("HYDRA")
 }
 
 static RIGHT_BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| Folder::new().render_on(0, &job()));
@@ -48,13 +52,15 @@ fn start_that_fails_three_times_in_four() {
 
 #[test]
 fn every_injected_fault_is_survived_on_either_rank() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 9] = [
         ("init-fail", &["init-error"]),
-        ("init-hang", &[]),
+        ("init-hang", &["init-late"]),
         ("crash", &["crash"]),
         ("hang", &["hang", "straggler"]),
         ("zeros", &["wrong-answer"]),
         ("wrong", &["wrong-answer"]),
+        ("flip-result", &["checksum"]),
+        ("flip-scene", &["init-checksum"]),
         ("slow", &[]),
     ];
     for ((fault, kinds), victim) in cases.into_iter().flat_map(|case| [(case, 0), (case, 1)]) {
@@ -147,13 +153,53 @@ fn stopped_rank_is_dropped() {
 }
 
 #[test]
+fn only_worker_is_taken_back_after_a_pause() {
+    let folder = Folder::new();
+    let flags = "--dedicated-master --hang-timeout 1 -o image.pfm --report report.json";
+    let running = start(&mut folder.on_ranks(2, &format!("{} {flags}", job())));
+    let worker = rank(&folder, 1);
+    working_device(&folder, worker);
+    signal(worker, Signal::STOP);
+    wait_for(|| running.text("stderr").contains("does not answer").then_some(()));
+    signal(worker, Signal::CONT);
+    running.finish().succeeded();
+    assert_survived(&folder, 1, &["silent"]);
+}
+
+/// A pipe holds rank 0 at its report, so that it is stopped at that very point.
+#[test]
+fn rank_0_that_is_stopped_at_its_report_still_ends_the_job() {
+    let folder = Folder::new();
+    start(&mut folder.command("mkfifo", "pipe")).finish().succeeded();
+    let running = start(&mut folder.on_ranks(2, &format!("{} --report pipe", job())));
+    let master = rank(&folder, 0);
+    wait_for(|| std::fs::read(format!("/proc/{master}/timers")).ok().filter(|it| !it.is_empty()));
+    signal(master, Signal::STOP);
+    assert_eq!(folder.json("pipe")["complete"], true);
+    running.finish().succeeded();
+    assert_none_left(&folder);
+}
+
+#[test]
+fn device_that_is_caught_after_a_resume_loses_its_work_of_the_earlier_run() {
+    let (folder, job) = (Folder::new(), format!("{} --checkpoint saved", job()));
+    folder.render_on(2, &format!("{job} --spp 8"));
+    folder.render_on(2, &format!("{job} --inject wrong@1"));
+    assert_survived(&folder, 1, &["wrong-answer"]);
+    // Both ranks have one host's CPU, so nothing of the first run can be kept.
+    assert!(folder.json("report.json")["samples"].as_u64() >= Some(128 * 96 * 96));
+}
+
+#[test]
 #[ignore = "needs Open MPI"]
 fn killed_rank_is_survived_under_open_mpi_with_recovery() {
-    assert!(is_open_mpi(), "this test needs Open MPI, for its --enable-recovery");
+    assert!(is_open_mpi(), "this test needs Open MPI, for its fault tolerance");
+    let flag =
+        if launcher_version().contains(" 4.") { "--enable-recovery" } else { "--with-ft ulfm" };
     let folder = Folder::new();
     let job = start(&mut folder.launcher(
         3,
-        &format!("--enable-recovery '{}' {} -o image.pfm --report report.json", RAYTRACE, job()),
+        &format!("{flag} '{}' {} -o image.pfm --report report.json", RAYTRACE, job()),
     ));
     let victim = rank(&folder, 1);
     working_device(&folder, victim);
@@ -180,10 +226,9 @@ fn workers_wait_without_spinning_and_leave_when_the_master_is_gone() {
 fn launcher_of_another_mpi_is_explained() {
     let folder = Folder::new();
     let mut command = folder.on_ranks(0, &job());
-    let (rank, size) = if is_open_mpi() {
-        ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE")
-    } else {
-        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")
+    let [rank, size] = match is_open_mpi() {
+        true => ["MVP_COMM_WORLD_RANK", "MVP_COMM_WORLD_SIZE"],
+        false => ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
     };
     start(command.env(rank, "0").env(size, "4")).finish().failed(1, "another MPI");
 }
@@ -200,14 +245,17 @@ fn missing_rank_executable_is_explained() {
 #[test]
 fn ranks_of_different_versions_are_refused() {
     let folder = Folder::new();
-    // The same executable, but for a changed letter in its kernels.
+    // The same executable, but for the hash of its source.
     let mut bytes = std::fs::read(format!("{}-mpi", RAYTRACE)).unwrap();
-    let places: Vec<_> = memchr::memmem::find_iter(&bytes, "// The kernels for the GPU").collect();
-    places.into_iter().for_each(|at| bytes[at + 3] = b't');
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, env!("SOURCE_HASH")).collect();
+    places.into_iter().for_each(|at| bytes[at] = b'x');
     std::fs::write(folder.path("bytes"), bytes).unwrap();
     start(&mut folder.command("install", "bytes raytrace-mpi")).finish().succeeded();
     let both = format!("'{}' {job} : -n 1 ./raytrace-mpi {job}", RAYTRACE, job = job());
     start(&mut folder.launcher(1, &both)).finish().failed(1, "rank 1 runs another version");
+    start(&mut folder.command("install", &format!("'{RAYTRACE}' raytrace"))).finish().succeeded();
+    let alone = format!("./raytrace-mpi {}", job());
+    start(&mut folder.launcher(1, &alone)).finish().failed(1, "are of different versions");
 }
 
 #[test]

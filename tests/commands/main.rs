@@ -6,9 +6,13 @@ mod driver;
 #[cfg(feature = "mpi")]
 mod faults;
 mod files;
+mod launchers;
 mod layers;
 mod library;
+mod light;
 mod manual;
+mod memory;
+mod outputs;
 mod pictures;
 mod processes;
 #[cfg(feature = "mpi")]

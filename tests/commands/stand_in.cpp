@@ -1,11 +1,15 @@
 // A stand-in for libcuda and NVRTC whose GPUs are the CPU's kernels, and which fails on request.
 //
 // STAND_IN_FOLDER: its file `log` gets a line for each context that is made, with the GPU and the
-//   parent process. Its file `uploads` gets the size of each upload of a segment.
+//   parent process. Its file `uploads` gets the size of each upload of a segment, and
+//   `compilations` a byte for each cubin.
 // STAND_IN_FAULTS: CALL=CODE or CALL=hang, separated by spaces. Each fires once in the whole job,
 //   or always with a * after it. CALL@N fires on GPU N alone.
 // STAND_IN_GPUS, STAND_IN_DRIVER, STAND_IN_FREE, STAND_IN_LARGEST: the GPUs, the driver's version,
 //   free bytes, and the largest allocation that works.
+// STAND_IN_ARCHITECTURE: 90 for sm_90. STAND_IN_NVRTC_MINOR: NVRTC is 13.this, or 12.this under a
+//   name that ends in 12.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,8 +65,36 @@ static void log_context(int gpu) {
 
 static void log_upload(size_t size) { dprintf(open_in_folder("uploads", O_APPEND), "%zu\n", size); }
 
+static bool is_probe(const Wave& wave) { return wave.task_count == 144; }
+
+static bool has_rendered_lease = false;
+
+// Copies, and flips a bit of a large block if `fault` is injected.
+static void copy(void* to, const void* from, size_t size, const char* fault) {
+    memcpy(to, from, size);
+    if (fault && size > 200 && injected_error(fault)) ((char*)to)[size - 1] ^= 1;
+}
+
+static int nvrtc_major() {
+    Dl_info library;
+    dladdr((void*)nvrtc_major, &library);
+    return strstr(library.dli_fname, ".so.12") ? 12 : 13;
+}
+
+static int device_attribute(int attribute) {
+    const int MAJOR = 75, MINOR = 76, architecture = env_or("STAND_IN_ARCHITECTURE", 90);
+    return attribute == MAJOR ? architecture / 10 : attribute == MINOR ? architecture % 10 : 4;
+}
+
+static void checksum(const ChecksumRange& range) {
+    *range.sum += raytrace_kernels_portable.checksum(range.words, range.count, 0, 0);
+}
+
 static void generate(const Wave& wave) {
     RayCounts counts = {};
+    // The fault "flip-memory" changes a bit of the scene that no kernel reads, after the probe.
+    if (!is_probe(wave) && injected_error("flip-memory")) ((Material*)wave.scene.materials)->flags ^= 1 << 30;
+    has_rendered_lease |= !is_probe(wave);
     const KernelTask *task = wave.tasks, *last = task + wave.task_count - 1;
     for (uint path = wave.first_new_path; path < wave.first_new_path + wave.new_paths; path++) {
         while (task < last && task[1].first_path <= path) task++;
@@ -83,7 +115,7 @@ CALL(cuDeviceGetCount, (int* count), *count = sees_one_gpu() ? 1 : env_or("STAND
 CALL(cuDeviceGet, (int* gpu, int ordinal), *gpu = current_gpu = env_or("CUDA_VISIBLE_DEVICES", ordinal))
 CALL(cuDeviceGetName, (char* name, int, int), strcpy(name, "Stand-in"))
 CALL(cuDeviceGetUuid_v2, (char* uuid, int gpu), memset(uuid, 0x11 * gpu, 16))
-CALL(cuDeviceGetAttribute, (int* value, int, int), *value = 4)
+CALL(cuDeviceGetAttribute, (int* value, int attribute, int), *value = device_attribute(attribute))
 CALL(cuDevicePrimaryCtxSetFlags_v2, (int, uint))
 CALL(cuDevicePrimaryCtxRetain, (void**, int gpu), log_context(gpu))
 CALL(cuDevicePrimaryCtxRelease_v2, (int))
@@ -92,19 +124,21 @@ CALL(cuCtxSynchronize, ())
 CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = env_or("STAND_IN_FREE", 1L << 34))
 CALL(cuMemAlloc_v2, (void** address, long size), if (size > env_or("STAND_IN_LARGEST", size)) return 2; *address = aligned_alloc(256, (size + 255) & -256))
 CALL(cuMemFree_v2, (void* address), free(address))
-CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), memcpy(to, from, size); log_upload(size))
-CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
-CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), memcpy(to, from, size))
+CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), copy(to, from, size, "flip-upload"); log_upload(size))
+CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), copy(to, from, size, "flip-tasks"))
+CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), copy(to, from, size, has_rendered_lease ? "flip-download" : 0))
 CALL(cuMemsetD8Async, (void* to, unsigned char byte, size_t size), memset(to, byte, size))
 CALL(cuStreamCreate, (void**, uint))
 CALL(cuStreamSynchronize, (void*))
 CALL(cuModuleLoadData, (void**, void*))
-CALL(cuModuleGetFunction, (long* function, void*, char* name), *function = !strcmp(name, "generate"))
+CALL(cuModuleGetFunction, (long* function, void*, char* name), *function = !strcmp(name, "generate") + 2 * !strcmp(name, "checksum"))
 CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks), *blocks = 1)
-CALL(cuLaunchKernel, (long generates, uint, uint, uint, uint, uint, uint, uint, void*, Wave** arguments), if (generates) generate(**arguments))
-CALL(nvrtcVersion, (int* major, int* minor), *major = 13, *minor = 0)
+CALL(cuLaunchKernel, (long function, uint, uint, uint, uint, uint, uint, uint, void*, void** arguments), if (function == 1) generate(*(Wave*)*arguments); if (function == 2) checksum(*(ChecksumRange*)*arguments))
+CALL(nvrtcVersion, (int* major, int* minor), *major = nvrtc_major(), *minor = env_or("STAND_IN_NVRTC_MINOR", 0))
+CALL(nvrtcGetNumSupportedArchs, (int* count), *count = 2)
+CALL(nvrtcGetSupportedArchs, (int* list), list[0] = nvrtc_major() == 12 ? 70 : 75, list[1] = 90)
 CALL(nvrtcCreateProgram, ())
-CALL(nvrtcCompileProgram, ())
+CALL(nvrtcCompileProgram, (), dprintf(open_in_folder("compilations", O_APPEND), "."))
 CALL(nvrtcGetCUBINSize, (void*, size_t* size), *size = 4)
 CALL(nvrtcGetCUBIN, ())
 CALL(nvrtcDestroyProgram, ())

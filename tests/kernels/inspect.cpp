@@ -45,7 +45,7 @@ FUNCTION QueryResult light_query(const Scene& scene, const Query& q) {
     LightSampleContext context =
         light_sample_context(q.origin, length_squared(q.other) > 0 ? pack_octahedral(q.other) : 0);
     if (q.kind == LIGHT_SAMPLE) {
-        LightSample sample = sample_lights(scene, context, {q.u.x, q.u.y});
+        LightSample sample = sample_lights(scene, context, q.origin, {q.u.x, q.u.y});
         return {sample.direction, sample.weight, sample.pdf, 0};
     }
     float pdf = evaluate_environment(scene, q.direction).pdf * scene.environment.chance;

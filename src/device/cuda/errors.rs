@@ -1,12 +1,11 @@
 //! What the driver's error codes mean for us, and for the user.
 
-use cudarc::driver::sys::CUresult;
-
+use crate::memory::is_address_space_limited;
 use crate::protocol::{Cause, Failure, Remedy};
 
-/// `result` may hold a code that the enum lacks, so it is only ever read as a number.
-pub(super) fn check(call: &str, result: CUresult) -> Result<(), Failure> {
-    match std::hint::black_box(result as u32) {
+/// `code` is a `CUresult`.
+pub(super) fn check(call: &str, code: u32) -> Result<(), Failure> {
+    match code {
         0 => Ok(()),
         code => Err(failure(call, code)),
     }
@@ -15,6 +14,10 @@ pub(super) fn check(call: &str, result: CUresult) -> Result<(), Failure> {
 fn failure(call: &str, code: u32) -> Failure {
     use Remedy::{AnotherGpu, None, Retry};
     let (remedy, meaning) = match code {
+        2 if call == "cuInit" && is_address_space_limited() => (
+            None,
+            "CUDA reserves far more addresses than it uses, and ulimit -v forbids that; lift it",
+        ),
         2 => (Retry, "the GPU is out of memory; see with nvidia-smi what else uses it"),
         3 | 304 | 999 => (
             Retry,

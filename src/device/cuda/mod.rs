@@ -1,15 +1,15 @@
 //! Opens a GPU and puts scenes on it.
 
-/// Calls the driver. The caller's `unsafe` block vouches for the arguments.
-macro_rules! driver {
-    ($call:ident($($argument:expr),*)) => {
-        $crate::device::cuda::errors::check(stringify!($call), cudarc::driver::sys::$call($($argument),*))
-    };
-}
+#[macro_use]
+mod driver;
 
+mod checksum;
+mod cubin_cache;
 mod errors;
 mod memory;
 mod nvrtc;
+mod program;
+mod scene;
 mod wavefront;
 
 use std::collections::BTreeMap;
@@ -20,12 +20,16 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::{Device, Stream};
+use super::{Device, SceneFlip, Stream};
 use crate::compile::{CompiledScene, IDLE_SEGMENT_BYTES, Manifest, PerSegment, SegmentCache};
-use crate::layout;
 use crate::protocol::{Cause, DeviceInfo, Failure, GpuInfo, Remedy};
-use memory::Buffer;
-use wavefront::{Program, Wavefront, bytes_per_path};
+use checksum::Checksums;
+use cubin_cache::CacheEntry;
+pub(super) use driver::find_driver;
+use nvrtc::Cubin;
+use program::Program;
+use scene::{GpuScene, GpuSegment};
+use wavefront::{Wavefront, bytes_per_path};
 
 /// Two leases are on the GPU at once, so that one fills it while the other's last paths drain. A
 /// third gains nothing.
@@ -33,15 +37,8 @@ pub(crate) const GPU_STREAMS: usize = 2;
 /// The size of a stream's pool, beyond which speed does not rise, and the least that it shrinks to for lack of memory.
 const PATHS_PER_SM: usize = 1 << 16;
 const LEAST_PATHS: usize = 1 << 16;
-
-pub(super) fn find_driver() -> Result<(), Failure> {
-    // SAFETY: loading the driver's library has no preconditions.
-    if unsafe { sys::is_culib_present() } {
-        return Ok(());
-    }
-    let message = "no CUDA driver (libcuda.so.1) was found; run on a GPU host, or use --device cpu";
-    Err(Failure::new(Cause::NoDriver, Remedy::None, message))
-}
+/// The kernels need `__grid_constant__`, which Pascal lacks.
+const LEAST_ARCHITECTURE: u32 = 70;
 
 /// Whether there is a GPU that this process is meant to see, whatever the driver says.
 pub(crate) fn has_usable_gpu() -> bool {
@@ -65,7 +62,7 @@ pub(super) fn start_driver(turn: u32) -> Result<u32, Failure> {
         driver!(cuDeviceGetCount(&mut count))?;
     }
     if count <= 0 {
-        errors::check("cuDeviceGetCount", sys::CUresult::CUDA_ERROR_NO_DEVICE)?;
+        errors::check("cuDeviceGetCount", sys::CUresult::CUDA_ERROR_NO_DEVICE as u32)?;
     }
     Ok(count as u32)
 }
@@ -85,7 +82,7 @@ pub(super) struct Gpu {
     multiprocessors: u32,
     /// By the features that they were compiled for.
     programs: BTreeMap<u32, Arc<Program>>,
-    segments: SegmentCache<Arc<Buffer>>,
+    segments: SegmentCache<Arc<GpuSegment>>,
     /// The budget for segments of earlier scenes.
     idle_bytes: u64,
     has_pools: bool,
@@ -103,13 +100,6 @@ impl Drop for Context {
         // SAFETY: `Gpu::open` retained it, and nothing uses it after the `Gpu`.
         _ = unsafe { driver!(cuDevicePrimaryCtxRelease_v2(self.device)) };
     }
-}
-
-pub(super) struct GpuScene {
-    program: Arc<Program>,
-    /// It points into `_segments`.
-    layout: layout::Scene,
-    _segments: PerSegment<Arc<Buffer>>,
 }
 
 impl Gpu {
@@ -137,6 +127,16 @@ impl Gpu {
         };
         let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let name: String =
+            CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+        if architecture < LEAST_ARCHITECTURE {
+            return Err(Failure::permanent(format!(
+                "{name} has compute capability {}.{}, and raytrace needs 7.0 (a V100) or later; \
+                 use another GPU, or --device cpu",
+                architecture / 10,
+                architecture % 10
+            )));
+        }
         let hex = format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes)));
         let target = nvrtc::Target { architecture, driver_major: driver_version as u32 / 1000 };
         let gpu = GpuInfo {
@@ -150,7 +150,6 @@ impl Gpu {
             driver: format!("CUDA {}.{}", driver_version / 1000, driver_version % 1000 / 10),
             free_bytes: memory::free_bytes()? as u64,
         };
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
         Ok(Self {
             idle_bytes: IDLE_SEGMENT_BYTES.min(gpu.free_bytes / 4),
             info: DeviceInfo { name, threads: 0, gpu: Some(gpu), fallback: None },
@@ -184,12 +183,27 @@ impl Gpu {
         Err(Failure::new(Cause::OutOfMemory, remedy, message))
     }
 
-    fn upload(&mut self, scene: &CompiledScene) -> Result<PerSegment<Arc<Buffer>>, Failure> {
+    /// A cubin that the driver refuses leaves the cache, so the next try compiles it afresh.
+    fn load_program(&self, cubin: Cubin) -> Result<Program, Failure> {
+        Program::load(&cubin.bytes, self.multiprocessors).map_err(|failure| {
+            cubin.cache.iter().for_each(CacheEntry::remove);
+            let is_worth_a_try = cubin.was_cached && failure.remedy == Remedy::None;
+            Failure {
+                remedy: if is_worth_a_try { Remedy::Retry } else { failure.remedy },
+                ..failure
+            }
+        })
+    }
+
+    fn upload(
+        &mut self,
+        scene: &CompiledScene,
+        flip: &SceneFlip,
+    ) -> Result<PerSegment<Arc<GpuSegment>>, Failure> {
         for segment in scene.segments() {
             if self.segments.get(segment.id()).is_none() {
-                let buffer = Buffer::new(segment.bytes().len())?;
-                buffer.upload(segment.bytes())?;
-                self.segments.insert(segment.reference(), Arc::new(buffer));
+                let copy = GpuSegment::upload(segment.reference(), &flip.words_of(segment))?;
+                self.segments.insert(segment.reference(), Arc::new(copy));
             }
         }
         Ok(scene.manifest().map(|part| self.segments.get(part.id).expect("it is there").clone()))
@@ -199,24 +213,23 @@ impl Gpu {
 impl Device for Gpu {
     type Scene = GpuScene;
 
-    fn load(&mut self, scene: CompiledScene) -> Result<GpuScene, Failure> {
+    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<GpuScene, Failure> {
         self.make_room(&scene.manifest())?;
         let (target, features) = (self.target, scene.layout().features);
         let is_compiled = self.programs.contains_key(&features);
         let (cubin, segments) = std::thread::scope(|scope| {
-            let cubin = (!is_compiled).then(|| scope.spawn(|| nvrtc::cubin(target, features)));
-            let segments = self.upload(&scene);
+            let cubin = (!is_compiled).then(|| scope.spawn(|| Cubin::new(target, features)));
+            let segments = self.upload(&scene, &flip);
             (cubin.map(|cubin| cubin.join().expect("a panic ends the process")), segments)
         });
         if let Some(cubin) = cubin {
-            self.programs.insert(features, Arc::new(Program::load(&cubin?, self.multiprocessors)?));
+            self.programs.insert(features, Arc::new(self.load_program(cubin?)?));
         }
-        let segments = segments?;
-        Ok(GpuScene {
-            program: self.programs[&features].clone(),
-            layout: scene.at(segments.each_ref().map(|buffer| buffer.address)),
-            _segments: segments,
-        })
+        let scene = GpuScene::new(&scene, segments?, self.programs[&features].clone());
+        match scene.is_whole(&Checksums::new()?, null_mut())? {
+            true => Ok(scene),
+            false => Err(Failure::corrupted("the GPU's copy of the scene")),
+        }
     }
 
     fn streams(&mut self) -> Result<Vec<Stream<GpuScene>>, Failure> {
@@ -237,12 +250,9 @@ impl Device for Gpu {
         let streams = wavefronts.into_iter().map(|mut wavefront| -> Stream<GpuScene> {
             Box::new(move |scene, batch, monitor| {
                 let Handle(context) = { context };
-                // SAFETY: the GPU keeps the context, and outlives its streams. The layout points
-                // into copies of checked segments, which the scene keeps.
-                unsafe {
-                    driver!(cuCtxSetCurrent(context))?;
-                    wavefront.render(&scene.program, scene.layout, batch, monitor)
-                }
+                // SAFETY: the GPU keeps the context, and outlives its streams.
+                unsafe { driver!(cuCtxSetCurrent(context)) }?;
+                wavefront.render(scene, batch, monitor)
             })
         });
         Ok(streams.collect())

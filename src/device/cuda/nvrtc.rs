@@ -1,15 +1,13 @@
-//! Compiles the kernels for the GPU at hand and the scene's features, and keeps the result on disk.
+//! Compiles the kernels for the GPU at hand and the scene's features.
 
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::io::Write;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use crate::atomic_file::write_atomically;
+use super::cubin_cache::CacheEntry;
 use crate::kernel::SOURCE;
 use crate::protocol::Failure;
 
@@ -38,45 +36,63 @@ fn options(target: Target, features: u32) -> Vec<String> {
     options
 }
 
-fn cache_folder() -> Option<PathBuf> {
-    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let shared = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    set("RAYTRACE_CACHE").or_else(|| Some(shared()?.join("raytrace")))
+pub(super) struct Cubin {
+    pub bytes: Vec<u8>,
+    pub cache: Option<CacheEntry>,
+    pub was_cached: bool,
 }
 
-pub(super) fn cubin(target: Target, features: u32) -> Result<Vec<u8>, Failure> {
-    let options = options(target, features);
-    let key = xxh3_128(format!("{options:?} {} {SOURCE}", target.driver_major).as_bytes());
-    let path = cache_folder().map(|folder| folder.join(format!("{key:032x}.cubin")));
-    let cached = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-    if let Some((cubin, checksum)) = cached.split_last_chunk()
-        && xxh3_64(cubin).to_le_bytes() == *checksum
-    {
-        return Ok(cubin.to_vec());
+impl Cubin {
+    pub fn new(target: Target, features: u32) -> Result<Self, Failure> {
+        let (library, options) = (find_library(target)?, options(target, features));
+        let cache = CacheEntry::new(&format!("{options:?} {:?} {SOURCE}", version_of(library)));
+        if let Some(bytes) = cache.as_ref().and_then(CacheEntry::read) {
+            return Ok(Self { bytes, cache, was_cached: true });
+        }
+        let compiled = compile(library, &options)
+            .unwrap_or_else(|error| Err(format!("its library is not whole: {error}")));
+        let bytes = compiled.map_err(|log| {
+            Failure::permanent(format!(
+                "NVRTC could not compile the kernels for sm_{}: {log}; try another version of the \
+                 CUDA toolkit",
+                target.architecture
+            ))
+        })?;
+        cache.iter().for_each(|entry| entry.write(&bytes));
+        Ok(Self { bytes, cache, was_cached: false })
     }
-    let cubin = compile(&find_library(target.driver_major)?, &options)
-        .unwrap_or_else(|error| Err(format!("its library is not whole: {error}")))
-        .map_err(|log| Failure::permanent(format!("NVRTC could not compile the kernels for sm_{}: {log}; try another version of the CUDA toolkit", target.architecture)))?;
-    // A cache that cannot be written costs only time.
-    if let Some(path) = path {
-        _ = path.parent().map(std::fs::create_dir_all);
-        _ = write_atomically(&path, |out| {
-            out.write_all(&[&cubin[..], &xxh3_64(&cubin).to_le_bytes()].concat())
-        });
-    }
-    Ok(cubin)
 }
 
+/// Of the NVRTC that would be used.
 pub(super) fn version(target: Target) -> Option<String> {
-    let (library, mut major, mut minor) = (find_library(target.driver_major).ok()?, 0, 0);
+    version_of(find_library(target).ok()?)
+}
+
+fn version_of(library: &Library) -> Option<String> {
     type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+    let (mut major, mut minor) = (0, 0);
     // SAFETY: this is the signature in nvrtc.h, and both numbers outlive the call.
     unsafe { library.get::<Version>(b"nvrtcVersion").ok()?(&mut major, &mut minor) };
     Some(format!("{major}.{minor}"))
 }
 
-/// The newest NVRTC whose code the driver can load.
-fn find_library(driver_major: u32) -> Result<Library, Failure> {
+/// Those that `library` compiles for, as in [`Target::architecture`].
+fn architectures(library: &Library) -> Option<Vec<c_int>> {
+    type Fill = unsafe extern "C" fn(*mut c_int) -> c_int;
+    let mut count = 0;
+    // SAFETY: these are the signatures in nvrtc.h, and the list has the length that NVRTC names.
+    unsafe {
+        library.get::<Fill>(b"nvrtcGetNumSupportedArchs").ok()?(&mut count);
+        let mut list = vec![0; count as usize];
+        library.get::<Fill>(b"nvrtcGetSupportedArchs").ok()?(list.as_mut_ptr());
+        Some(list)
+    }
+}
+
+/// The newest NVRTC that compiles for the GPU, and whose code the driver can load. It stays loaded.
+fn find_library(
+    Target { architecture, driver_major }: Target,
+) -> Result<&'static Library, Failure> {
     if driver_major < OLDEST_MAJOR {
         return Err(Failure::permanent(format!(
             "the driver is too old: it supports CUDA {driver_major}, and raytrace needs {OLDEST_MAJOR}; update it to 525 or later"
@@ -110,13 +126,27 @@ fn find_library(driver_major: u32) -> Result<Library, Failure> {
         builtins.for_each(|file| std::mem::forget(load(&file.path())));
         Some(library)
     };
-    candidates.iter().find_map(open).ok_or_else(|| {
-        Failure::permanent(format!(
-            "NVRTC ({}) was not found; load a CUDA toolkit no newer than {driver_major} (module load cuda), \
-             or set RAYTRACE_NVRTC to the library's path",
-            candidates[0].display()
-        ))
-    })
+    let mut unfit = None;
+    for library in candidates.iter().filter_map(open) {
+        if architectures(&library).is_some_and(|list| list.contains(&(architecture as c_int))) {
+            return Ok(Box::leak(Box::new(library)));
+        }
+        unfit = unfit.or(version_of(&library));
+    }
+    let (fault, toolkit) = match unfit {
+        Some(version) => (
+            format!("NVRTC {version} cannot compile for this GPU (sm_{architecture})"),
+            // CUDA 13 dropped Volta.
+            if architecture < 75 { "CUDA 12".into() } else { "a newer CUDA toolkit".into() },
+        ),
+        None => (
+            format!("NVRTC ({}) was not found", candidates[0].display()),
+            format!("a CUDA toolkit no newer than {driver_major}"),
+        ),
+    };
+    Err(Failure::permanent(format!(
+        "{fault}; load {toolkit} (module load cuda), or set RAYTRACE_NVRTC to the library's path"
+    )))
 }
 
 /// The cubin, or the compiler's complaint.
@@ -186,10 +216,12 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC: set RAYTRACE_NVRTC"]
     fn nvrtc_compiles_the_kernels_with_no_feature_and_with_all() {
-        let library = find_library(13).unwrap();
-        for (architecture, features) in [(80, 0), (90, u32::MAX)] {
-            let options = options(Target { architecture, driver_major: 13 }, features);
-            let cubin = compile(&library, &options).unwrap().unwrap_or_else(|log| panic!("{log}"));
+        for (architecture, features) in [(75, 0), (90, u32::MAX)] {
+            let target = Target { architecture, driver_major: 13 };
+            let library = find_library(target).unwrap();
+            let cubin = compile(library, &options(target, features))
+                .unwrap()
+                .unwrap_or_else(|log| panic!("{log}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         }
     }

@@ -1,18 +1,24 @@
 //! The launch loop of `kernels/entry_cuda.cu`: wave after wave, until a batch's paths have ended.
 
-use std::ffi::CString;
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::{CUfunction, CUstream, CUstream_flags};
+use cudarc::driver::sys::{CUstream, CUstream_flags};
 
 use super::Handle;
+use super::checksum::{Checksums, WordRange};
 use super::memory::Buffer;
+use super::scene::GpuScene;
 use crate::device::Monitor;
+use crate::kernel::checksum;
 use crate::layout::{
-    BLOCK_THREADS, GpuKernels, KernelTask, Paths, Pointer, RayCounts, Scene, ShadowRays, Wave,
-    WaveCounters,
+    BLOCK_THREADS, GpuKernels, KernelTask, Paths, Pointer, RayCounts, SUM_MARK_BYTE, Scene,
+    ShadowRays, Wave, WaveCounters,
 };
-use crate::protocol::{Batch, BatchResult, Failure};
+use crate::protocol::{Batch, BatchResult, Cause, Failure, Remedy};
+
+/// The scene's checksums are summed again whenever a path has been traced for this many of its
+/// bytes, which keeps their cost below 1%.
+const CHECKED_BYTES_PER_PATH: u64 = 16;
 
 /// Divides a pool's memory into arrays that have an item for each path.
 struct PoolLayout {
@@ -59,43 +65,6 @@ pub(super) fn bytes_per_path() -> usize {
     layout.next as usize
 }
 
-struct Kernel {
-    function: Handle<CUfunction>,
-    /// As many blocks as the GPU holds at once.
-    resident_blocks: u32,
-}
-
-/// The kernels, compiled for one set of features.
-pub(super) struct Program(GpuKernels<Kernel>);
-
-impl Program {
-    /// It lasts as long as the context.
-    pub fn load(cubin: &[u8], multiprocessors: u32) -> Result<Self, Failure> {
-        let mut module = null_mut();
-        // SAFETY: NVRTC made the cubin, and a cached one has passed its checksum.
-        unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
-        let kernel = |name: &str| {
-            let name = CString::new(name).expect("it is an identifier");
-            let (mut function, mut blocks) = (null_mut(), 0);
-            // SAFETY: the module is loaded, and the locals outlive the calls.
-            unsafe {
-                driver!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
-                driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                    &mut blocks,
-                    function,
-                    BLOCK_THREADS as i32,
-                    0
-                ))?;
-            }
-            Ok(Kernel {
-                function: Handle(function),
-                resident_blocks: blocks.max(1) as u32 * multiprocessors,
-            })
-        };
-        GpuKernels::find(kernel).map(Self)
-    }
-}
-
 /// A pool of paths, with a stream of its own.
 pub(super) struct Wavefront {
     stream: Handle<CUstream>,
@@ -105,6 +74,9 @@ pub(super) struct Wavefront {
     tasks: Buffer,
     sums: Buffer,
     ray_counts: Buffer,
+    checksums: Checksums,
+    /// Traced since the scene's checksums were last summed.
+    unchecked_paths: u64,
 }
 
 impl Wavefront {
@@ -124,32 +96,36 @@ impl Wavefront {
             tasks: Buffer::new(4096 * size_of::<KernelTask>())?,
             sums: Buffer::new(capacity * 3)?,
             ray_counts: Buffer::new(size_of::<u64>())?,
+            checksums: Checksums::new()?,
+            unchecked_paths: 0,
         })
     }
 
-    /// # Safety
-    /// `scene` must point to a checked scene in this GPU's memory, whose features `program` has.
-    pub unsafe fn render(
+    pub fn render(
         &mut self,
-        program: &Program,
-        scene: Scene,
+        scene: &GpuScene,
         batch: &Batch,
         monitor: &Monitor,
     ) -> Result<BatchResult, Failure> {
         let stream = self.stream.0;
-        let mut wave = self.prepare(scene, batch)?;
+        let mut wave = self.prepare(scene.layout(), batch)?;
         let mut counts = RayCounts::default();
         while (wave.path_count > 0 || wave.first_new_path < batch.path_count) && monitor.step() {
             wave.new_paths =
                 (self.capacity - wave.path_count).min(batch.path_count - wave.first_new_path);
             wave.path_count += wave.new_paths;
-            let GpuKernels { generate, trace_paths, shade, trace_shadows } = &program.0;
+            let GpuKernels { generate, trace_paths, shade, trace_shadows, .. } =
+                &scene.program().kernels;
             let blocks = wave.path_count.div_ceil(BLOCK_THREADS);
             self.counters.fill(0, size_of::<WaveCounters>(), stream)?;
-            self.launch(generate, wave.new_paths.div_ceil(BLOCK_THREADS), &wave)?;
-            self.launch(trace_paths, blocks.min(trace_paths.resident_blocks), &wave)?;
-            self.launch(shade, blocks, &wave)?;
-            self.launch(trace_shadows, blocks.min(trace_shadows.resident_blocks), &wave)?;
+            // SAFETY: the layout points into copies of checked segments, which the scene keeps, and
+            // the pool has room for the wave's paths.
+            unsafe {
+                generate.launch(wave.new_paths.div_ceil(BLOCK_THREADS), &wave, stream)?;
+                trace_paths.launch(blocks.min(trace_paths.resident_blocks()), &wave, stream)?;
+                shade.launch(blocks, &wave, stream)?;
+                trace_shadows.launch(blocks.min(trace_shadows.resident_blocks()), &wave, stream)?;
+            }
             let mut counters = [WaveCounters::default()];
             self.counters.read(&mut counters, stream)?;
             let [WaveCounters { surviving_paths, shadow_rays, non_finite, .. }] = counters;
@@ -163,8 +139,9 @@ impl Wavefront {
             wave.path_count = surviving_paths.min(wave.path_count);
             std::mem::swap(&mut wave.paths, &mut wave.survivors);
         }
-        let mut result =
-            BatchResult { sums: vec![0; batch.sum_count()], counts, task_rays: Vec::new() };
+        let checksum = self.check(scene, batch)?;
+        let sums = vec![0; batch.sum_count()];
+        let mut result = BatchResult { sums, checksum, counts, task_rays: Vec::new() };
         self.sums.read(&mut result.sums, stream)?;
         if batch.counts_rays {
             let mut counts = vec![0; batch.pixel_count as usize];
@@ -172,6 +149,28 @@ impl Wavefront {
             result.task_rays = batch.by_task(&counts);
         }
         Ok(result)
+    }
+
+    /// Checks the GPU's copy of the tasks and, if it is due, of the scene. Returns the checksum of
+    /// the sums.
+    fn check(&mut self, scene: &GpuScene, batch: &Batch) -> Result<u64, Failure> {
+        let tasks: Vec<u64> = bytemuck::pod_collect_to_vec(&batch.tasks);
+        let ranges = [(&self.sums, batch.sum_count()), (&self.tasks, tasks.len())]
+            .map(|(buffer, count)| WordRange { address: buffer.address, count: count as u64 });
+        // SAFETY: `prepare` made room for both.
+        let found = unsafe { self.checksums.of(scene.program(), &ranges, self.stream.0) }?;
+        if found[1] != checksum(&tasks, 0, 0) {
+            return Err(Failure::corrupted("the GPU's copy of a lease"));
+        }
+        self.unchecked_paths += u64::from(batch.path_count);
+        if self.unchecked_paths * CHECKED_BYTES_PER_PATH >= scene.byte_count() {
+            self.unchecked_paths = 0;
+            if !scene.is_whole(&self.checksums, self.stream.0)? {
+                let message = "the scene has changed in the GPU's memory; tell the administrators";
+                return Err(Failure::new(Cause::WrongAnswer, Remedy::None, message));
+            }
+        }
+        Ok(found[0])
     }
 
     fn prepare(&mut self, scene: Scene, batch: &Batch) -> Result<Wave, Failure> {
@@ -185,7 +184,7 @@ impl Wavefront {
                 .map(|()| Pointer::new(buffer.address))
         };
         Ok(Wave {
-            sums: clear(&mut self.sums, BatchResult::MARK as u8, batch.sum_count())?,
+            sums: clear(&mut self.sums, SUM_MARK_BYTE as u8, batch.sum_count())?,
             ray_counts: match batch.counts_rays {
                 true => clear(&mut self.ray_counts, 0, batch.pixel_count as usize)?,
                 false => Pointer::default(),
@@ -197,30 +196,5 @@ impl Wavefront {
             sampling: batch.sampling,
             ..PoolLayout { next: self.pool.address, paths: self.capacity }.wave()
         })
-    }
-
-    fn launch(&self, kernel: &Kernel, blocks: u32, wave: &Wave) -> Result<(), Failure> {
-        if blocks == 0 {
-            return Ok(());
-        }
-        let mut arguments = [std::ptr::from_ref(wave).cast_mut().cast()];
-        let (function, stream) = (kernel.function.0, self.stream.0);
-        // SAFETY: every kernel takes one `Wave`, which is copied before the call returns, and whose
-        // arrays have room for its counts.
-        unsafe {
-            driver!(cuLaunchKernel(
-                function,
-                blocks,
-                1,
-                1,
-                BLOCK_THREADS,
-                1,
-                1,
-                0,
-                stream,
-                arguments.as_mut_ptr(),
-                null_mut()
-            ))
-        }
     }
 }

@@ -11,8 +11,7 @@ use gltf::json::{Index, Root};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::import::log::Log;
-use crate::import::paths::FileResolver;
+use crate::import::context::Context;
 use crate::import::source::{self, Bytes};
 use crate::import::text;
 
@@ -48,12 +47,12 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn open(path: &Path, bytes: &'a [u8], log: &mut Log) -> Result<Self, String> {
+    pub fn open(path: &Path, bytes: &'a [u8], context: &mut Context) -> Result<Self, String> {
         let (json, mut blob) =
             if bytes.starts_with(b"glTF") { split_glb(bytes)? } else { (bytes.into(), None) };
         let mut json: Value = serde_json::from_slice(text::trim(&text::decode(&json)))
             .map_err(|error| format!("it is not valid JSON: {error}"))?;
-        check_features(path, &json, log)?;
+        check_features(path, &json, context)?;
         // The `gltf` crate requires `nodes`, which an empty scene omits.
         let scenes = json.get_mut("scenes").and_then(Value::as_array_mut).into_iter().flatten();
         for scene in scenes.filter_map(Value::as_object_mut) {
@@ -63,16 +62,16 @@ impl<'a> Document<'a> {
         json.as_object_mut().and_then(|root| root.remove("animations"));
         let root: Root = parse(&json)?;
 
-        let mut resolver = FileResolver::default();
         let mut open = |uri: Option<&str>| match uri {
             None => blob.take().map(Buffer::Embedded).ok_or("a buffer has no `uri`".to_owned()),
             Some(uri) if uri.starts_with("data:") => Ok(Buffer::Embedded(data_uri(uri)?.into())),
             Some(uri) => {
                 let name = text::quoted(uri.as_bytes());
-                let file = resolver
+                let file = context
+                    .resolver
                     .find(path, uri.as_bytes())
                     .ok_or(format!("buffer {name} not found"))?;
-                log.read(&file);
+                context.read(&file);
                 source::read(&file).map(Buffer::External).map_err(|e| format!("buffer {name}: {e}"))
             }
         };
@@ -131,7 +130,7 @@ fn split_glb(bytes: &[u8]) -> Result<(Chunk<'_>, Option<Chunk<'_>>), String> {
     Ok((glb.json, glb.bin))
 }
 
-fn check_features(path: &Path, json: &Value, log: &mut Log) -> Result<(), String> {
+fn check_features(path: &Path, json: &Value, context: &mut Context) -> Result<(), String> {
     if !json["asset"]["version"].as_str().is_some_and(|version| version.starts_with('2')) {
         return Err("only glTF 2 can be read, and `asset.version` does not say that it is".into());
     }
@@ -148,7 +147,7 @@ fn check_features(path: &Path, json: &Value, log: &mut Log) -> Result<(), String
     for name in unsupported("extensionsUsed")
         .filter(|name| name.contains("_materials_") || name.contains("_lights_"))
     {
-        log.warn(path, format!("left out the extension {name}, which is not supported"));
+        context.warn(path, format!("left out the extension {name}, which is not supported"));
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use glam::DAffine3;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::log::Log;
+use super::context::Context;
 use super::{geometry, limits};
 use crate::scene::studio::studio;
 use crate::scene::{Environment, Material, Mesh, Scene, Slot};
@@ -30,10 +30,10 @@ struct MeshNode<'a> {
     instances: Instances<'a>,
 }
 
-pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
-    let document = Document::open(path, bytes, log)?;
+pub(super) fn read(path: &Path, bytes: &[u8], context: &mut Context) -> Result<Scene, String> {
+    let document = Document::open(path, bytes, context)?;
     let nodes = nodes::walk(&document)?;
-    let (mesh_nodes, primitives) = collect_mesh_nodes(path, &document, &nodes, log)?;
+    let (mesh_nodes, primitives) = collect_mesh_nodes(path, &document, &nodes, context)?;
 
     let used = mesh_nodes.iter().flat_map(|node| &primitives[&node.mesh]);
     let used: IndexSet<_> =
@@ -67,13 +67,14 @@ pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, St
     });
     let posed = posed.collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?;
     let mut scene = instantiate(&mesh_nodes, posed);
-    geometry::drop_unusable(&mut scene, path, log)?;
+    geometry::drop_unusable(&mut scene, path, context)?;
 
-    (scene.materials, scene.images) = textures::materials(path, &document, &gltf_materials, log);
+    (scene.materials, scene.images) =
+        textures::materials(path, &document, &gltf_materials, context);
     if let Some(unnamed) = used.get_index_of(&None) {
         scene.materials[unnamed] = default_material(&scene.meshes, unnamed as u32);
     }
-    add_cameras_and_lights(path, &document, &nodes, &mut scene, log);
+    add_cameras_and_lights(path, &document, &nodes, &mut scene, context);
     Ok(scene)
 }
 
@@ -85,7 +86,7 @@ fn collect_mesh_nodes<'a>(
     path: &Path,
     document: &'a Document,
     nodes: &'a [Node],
-    log: &mut Log,
+    context: &mut Context,
 ) -> Result<(Vec<MeshNode<'a>>, PrimitivesByMesh<'a>), String> {
     let (mut mesh_nodes, mut primitives) = (Vec::new(), PrimitivesByMesh::new());
     let (mut triangles, mut instance_count, mut skipped) = (0u64, 0u64, false);
@@ -108,7 +109,7 @@ fn collect_mesh_nodes<'a>(
             triangles = triangles.saturating_add(added);
             instance_count += instances.count as u64;
         }
-        limits::check(triangles, limits::TRIANGLES, "triangles after instancing")?;
+        context.budget.check_triangles(triangles, "triangles after instancing")?;
         limits::check(instance_count, limits::INSTANCES, "instances")?;
         if instances.count > 0 && !primitives[&mesh].is_empty() {
             mesh_nodes.push(MeshNode { node, mesh, instances });
@@ -116,7 +117,7 @@ fn collect_mesh_nodes<'a>(
     }
     match (skipped, triangles) {
         (true, 0) => return Err(geometry::POINT_CLOUD.into()),
-        (true, _) => log.warn(path, "left out points and lines (only surfaces are drawn)"),
+        (true, _) => context.warn(path, "left out points and lines (only surfaces are drawn)"),
         _ => {}
     }
     Ok((mesh_nodes, primitives))
@@ -169,7 +170,7 @@ fn add_cameras_and_lights(
     document: &Document,
     nodes: &[Node],
     scene: &mut Scene,
-    log: &mut Log,
+    context: &mut Context,
 ) {
     let mut center = scene.origin;
     if nodes.iter().any(|node| node.json.camera.is_some()) {
@@ -180,11 +181,15 @@ fn add_cameras_and_lights(
         let index = node.index;
         match node.camera(document, center) {
             Ok(camera) => scene.cameras.extend(camera),
-            Err(fault) => log.warn(path, format!("left out the camera of node {index}: {fault}")),
+            Err(fault) => {
+                context.warn(path, format!("left out the camera of node {index}: {fault}"))
+            }
         }
         match node.light(document) {
             Ok(light) => scene.lights.extend(light),
-            Err(fault) => log.warn(path, format!("left out the light of node {index}: {fault}")),
+            Err(fault) => {
+                context.warn(path, format!("left out the light of node {index}: {fault}"))
+            }
         }
     }
     // Emissive textures usually show displays and indicator lamps, which are too dim to light the

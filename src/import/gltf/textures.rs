@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use glam::Vec3;
 use gltf::json::texture::{MagFilter, WrappingMode};
@@ -12,8 +13,8 @@ use rayon::prelude::*;
 
 use super::document::{Document, data_uri};
 use super::material::{GltfMaterial, TextureInfo};
-use crate::import::log::Log;
-use crate::import::paths::FileResolver;
+use crate::import::budget::Budget;
+use crate::import::context::Context;
 use crate::import::{images, text};
 use crate::scene::{Material, Slot, Texture, Wrap};
 
@@ -21,38 +22,43 @@ pub(super) fn materials(
     path: &Path,
     document: &Document,
     gltf_materials: &[GltfMaterial],
-    log: &mut Log,
-) -> (Vec<Material>, Vec<DynamicImage>) {
+    context: &mut Context,
+) -> (Vec<Material>, Vec<Arc<DynamicImage>>) {
     let mut materials: Vec<_> = gltf_materials.iter().map(GltfMaterial::material).collect();
     for (material, gltf_material) in materials.iter_mut().zip(gltf_materials) {
         for (slot, channel, info) in gltf_material.textures() {
             match texture(document, &info, gltf_material.uv_set()) {
                 Ok(texture) => drop(material.textures.insert(slot, Texture { channel, ..texture })),
-                Err(fault) => log.warn(path, format!("left out a texture: {fault}")),
+                Err(fault) => context.warn(path, format!("left out a texture: {fault}")),
             }
         }
     }
 
     // Until they are remapped below, textures hold the glTF file's image indices.
-    let mut resolver = FileResolver::default();
     let mut files = BTreeMap::new();
     for texture in materials.iter().flat_map(|material| material.textures.values()) {
         files.entry(texture.image).or_insert_with(|| {
             let uri = document.root.images[texture.image as usize].uri.as_ref();
             let name = uri.filter(|uri| !uri.starts_with("data:"))?;
-            resolver.find_image(path, name.as_bytes()).inspect(|file| log.read(file))
+            context.resolver.find_image(path, name.as_bytes()).inspect(|file| context.read(file))
         });
     }
-    let decoded =
-        files.par_iter().map(|(&index, file)| (index, decode(document, index, file.as_deref())));
+    let external = files.iter().filter_map(|(index, file)| Some((*index, file.as_ref()?)));
+    let read = context.images.read(external.clone().map(|(_, file)| file), &context.budget);
+    let mut decoded = BTreeMap::from_iter(external.zip(read).map(|((index, file), image)| {
+        (index, image.map_err(|fault| format!("{}: {fault}", file.display())))
+    }));
+    let embedded = files.par_iter().filter(|(_, file)| file.is_none());
+    let budget = &context.budget;
+    decoded.par_extend(embedded.map(|(&it, _)| (it, decode(document, it, budget).map(Arc::new))));
     let (mut images, mut new_indices) = (Vec::new(), BTreeMap::new());
-    for (index, image) in decoded.collect::<Vec<_>>() {
+    for (index, image) in decoded {
         match image {
             Ok(image) => {
                 new_indices.insert(index, images.len() as u32);
                 images.push(image);
             }
-            Err(fault) => log.warn(path, format!("left out image {index}: {fault}")),
+            Err(fault) => context.warn(path, format!("left out image {index}: {fault}")),
         }
     }
     for (material, gltf_material) in materials.iter_mut().zip(gltf_materials) {
@@ -98,15 +104,13 @@ fn texture(document: &Document, info: &TextureInfo, uv_set: u32) -> Result<Textu
     })
 }
 
-fn decode(document: &Document, index: u32, file: Option<&Path>) -> Result<DynamicImage, String> {
+/// An image that is in no file of its own.
+fn decode(document: &Document, index: u32, budget: &Budget) -> Result<DynamicImage, String> {
     let image = &document.root.images[index as usize];
-    match (file, &image.uri, image.buffer_view) {
-        (Some(file), ..) => {
-            images::read(file).map_err(|fault| format!("{}: {fault}", file.display()))
-        }
-        (_, Some(uri), _) if uri.starts_with("data:") => images::decode(&data_uri(uri)?, None),
-        (_, Some(uri), _) => Err(format!("{} not found", text::quoted(uri.as_bytes()))),
-        (.., Some(view)) => images::decode(document.view(view)?.0, None),
+    match (&image.uri, image.buffer_view) {
+        (Some(uri), _) if uri.starts_with("data:") => images::decode(&data_uri(uri)?, None, budget),
+        (Some(uri), _) => Err(format!("{} not found", text::quoted(uri.as_bytes()))),
+        (_, Some(view)) => images::decode(document.view(view)?.0, None, budget),
         _ => Err("it has no data".into()),
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use glam::{Affine2, Vec2, Vec3};
 use image::{DynamicImage, GenericImageView};
 
-use super::parse::{Definition, Map};
 use crate::import::images::alpha_channel;
+use crate::import::mtl_library::{Definition, Map};
 use crate::scene::{AlphaMode, Material, Slot, Texture, Wrap};
 
 /// The largest `Ns`, which means perfectly smooth.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::vertices::{self, Counts, Vertices};
 use crate::import::geometry::is_usable;
-use crate::import::log::Occurrences;
 use crate::import::polygon::Triangulator;
 use crate::import::text;
+use crate::import::warnings::Occurrences;
 
 /// Marks a corner's missing texture coordinate or normal index.
 pub(super) const ABSENT: u32 = u32::MAX;

@@ -8,27 +8,35 @@ mod meshes;
 mod smoothing;
 mod vertices;
 
+use std::ops::Range;
 use std::path::Path;
 
+use memchr::memmem;
 use rayon::prelude::*;
 
-use super::log::{Log, Occurrences, pluralize};
-use super::{geometry, limits, mtl, text};
+use super::context::Context;
+use super::warnings::{Occurrences, pluralize};
+use super::{geometry, mtl, text};
 use crate::scene::Scene;
 use faces::Faces;
 use vertices::Vertices;
 
-pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
-    read_in_chunks(path, &text::decode(bytes), text::CHUNK_BYTES, log)
+pub(super) fn read(path: &Path, bytes: &[u8], context: &mut Context) -> Result<Scene, String> {
+    read_in_chunks(path, &text::decode(bytes), text::CHUNK_BYTES, context)
 }
 
 pub(super) fn read_in_chunks(
     path: &Path,
     text: &[u8],
     chunk_bytes: usize,
-    log: &mut Log,
+    context: &mut Context,
 ) -> Result<Scene, String> {
     let chunks = text::chunks(text, 0..text.len(), chunk_bytes);
+    // Parsing takes nearly as much memory as the scene, so the faces are counted first.
+    let faces_in = |chunk: &Range<usize>| memmem::find_iter(&text[chunk.clone()], b"\nf ").count();
+    context
+        .budget
+        .check_triangles(chunks.par_iter().map(faces_in).sum::<usize>() as u64, "faces")?;
     let (mut vertices, counts_before) = Vertices::read(text, &chunks)?;
     let faces: Vec<_> = (chunks.into_par_iter().zip(counts_before))
         .map(|(chunk, before)| Faces::read(text, chunk, before, &vertices))
@@ -40,7 +48,7 @@ pub(super) fn read_in_chunks(
     let mut grouped = meshes::GroupedFaces::new(faces);
     let triangles: usize =
         grouped.face_groups.iter().map(|face_group| face_group.triangles.len()).sum();
-    limits::check(triangles as u64, limits::TRIANGLES, "triangles")?;
+    context.budget.check_triangles(triangles as u64, "triangles")?;
     if triangles == 0 {
         return Err(match (omissions.first(), vertices.positions.len()) {
             (Some(omission), _) => format!("nothing is left to render: {omission}"),
@@ -48,10 +56,10 @@ pub(super) fn read_in_chunks(
             (None, _) => geometry::POINT_CLOUD.into(),
         });
     }
-    omissions.iter().for_each(|omission| log.warn(path, omission));
+    omissions.iter().for_each(|omission| context.warn(path, omission));
 
     smoothing::add_normals(&mut grouped.face_groups, &mut vertices);
-    let material_set = mtl::read(path, &grouped.libraries, &grouped.materials, log);
+    let material_set = mtl::read(path, &grouped.libraries, &grouped.materials, context);
     Ok(meshes::assemble(grouped.face_groups, &vertices, material_set))
 }
 

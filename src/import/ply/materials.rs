@@ -9,10 +9,9 @@ use rayon::prelude::*;
 
 use super::Faces;
 use super::header::{Element, Scalar, Semantic};
+use crate::import::context::{Context, read_textures};
 use crate::import::geometry::VertexWelder;
-use crate::import::log::Log;
-use crate::import::paths::FileResolver;
-use crate::import::{images, text};
+use crate::import::text;
 use crate::scene::color::srgb_to_linear;
 use crate::scene::{Material, Mesh, Scene, Slot, Texture};
 
@@ -40,7 +39,7 @@ pub(super) fn build_scene(
     mut vertices: Mesh,
     mut faces: Faces,
     texture_files: &[Vec<u8>],
-    log: &mut Log,
+    context: &mut Context,
 ) -> Scene {
     // MeshLab saves both vertex and face colours, and fills the unused kind with a constant.
     let varies = |colors: &[[f32; 4]]| colors.iter().any(|color| *color != colors[0]);
@@ -58,18 +57,17 @@ pub(super) fn build_scene(
     }
 
     let has_uvs = !(vertices.uvs.is_empty() && faces.uvs.is_empty());
-    let mut resolver = FileResolver::default();
     let mut files = IndexSet::new();
     let file_of: Vec<_> = (texture_files.iter().filter(|_| has_uvs))
         .map(|name| {
-            let file = resolver.find_image(path, name);
+            let file = context.resolver.find_image(path, name);
             if file.is_none() {
-                log.warn(path, format!("texture {} not found", text::quoted(name)));
+                context.warn(path, format!("texture {} not found", text::quoted(name)));
             }
             file.map(|file| files.insert_full(file).0)
         })
         .collect();
-    let (images, image_of) = images::read_all(Vec::from_iter(files), log);
+    let (images, image_of) = read_textures(Vec::from_iter(files), context);
     let textured = (0..images.len() as u32).map(|image| Material {
         base_color: Vec3::ONE,
         textures: [(Slot::BaseColor, Texture::new(image))].into(),

@@ -9,9 +9,10 @@ use std::path::Path;
 use glam::{DVec3, Vec2, Vec3};
 use rayon::prelude::*;
 
+use super::context::Context;
 use super::geometry::{self, finite_or_zero, flip_v};
-use super::log::{Log, Occurrences, pluralize};
 use super::polygon::Triangulator;
+use super::warnings::{Occurrences, pluralize};
 use super::{limits, text};
 use crate::scene::{Mesh, Scene};
 use header::{Element, Header, Semantic};
@@ -39,7 +40,7 @@ struct Reader<'a> {
     extra_values: Occurrences,
 }
 
-pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, String> {
+pub(super) fn read(path: &Path, bytes: &[u8], context: &mut Context) -> Result<Scene, String> {
     let bytes = &text::decode(bytes)[..];
     let header = Header::parse(bytes)?;
     let body = Body { bytes, encoding: header.encoding };
@@ -55,28 +56,28 @@ pub(super) fn read(path: &Path, bytes: &[u8], log: &mut Log) -> Result<Scene, St
         return Err("its faces have no `vertex_indices` list".into());
     }
     limits::check(vertex.count as u64, limits::VERTICES, "vertices")?;
-    limits::check(face.count as u64, limits::TRIANGLES, "faces")?;
+    context.budget.check_triangles(face.count as u64, "faces")?;
 
     let mut reader = Reader { body, extra_values: Occurrences::default() };
     let (origin, mut mesh) = reader.vertices(vertex, vertex_blocks)?;
     let mut faces = reader.faces(face, face_blocks, &mesh.positions)?;
-    limits::check(faces.triangles.len() as u64, limits::TRIANGLES, "triangles")?;
+    context.budget.check_triangles(faces.triangles.len() as u64, "triangles")?;
     if let Occurrences { count, first: Some(first) } = reader.extra_values {
         let fault = format!(
             "left out values that the header does not list, on {}",
             pluralize(count, "line")
         );
-        log.warn(path, text::at_line(bytes, first, fault));
+        context.warn(path, text::at_line(bytes, first, fault));
     }
     if has_trailing_data {
-        log.warn(path, "left out the data after the last element that the header counts");
+        context.warn(path, "left out the data after the last element that the header counts");
     }
 
     materials::colors_to_linear(&mut mesh.colors, vertex);
     materials::colors_to_linear(&mut faces.colors, face);
     let mut scene =
-        Scene { origin, ..materials::build_scene(path, mesh, faces, &header.textures, log) };
-    geometry::drop_unusable(&mut scene, path, log)?;
+        Scene { origin, ..materials::build_scene(path, mesh, faces, &header.textures, context) };
+    geometry::drop_unusable(&mut scene, path, context)?;
     Ok(scene)
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::header::{Element, Encoding, Header, Scalar, Semantic};
-use crate::import::log::Occurrences;
 use crate::import::text;
+use crate::import::warnings::Occurrences;
 
 const BLOCK_RECORDS: usize = 1 << 14;
 

@@ -7,9 +7,8 @@ use toml::Spanned;
 
 use super::values::{Point, UnboundedColor};
 use super::{SceneFile, schema};
+use crate::import::context::Context;
 use crate::import::images;
-use crate::import::log::Log;
-use crate::import::paths::FileResolver;
 use crate::scene::sequence::KeyFrame;
 use crate::scene::studio::studio;
 use crate::scene::{
@@ -96,11 +95,7 @@ impl SceneFile<'_> {
         self.tables.light.area.iter().map(rectangle).collect()
     }
 
-    pub(super) fn environment(
-        &self,
-        resolver: &mut FileResolver,
-        log: &mut Log,
-    ) -> Result<Option<Environment>, String> {
+    pub(super) fn environment(&self, context: &mut Context) -> Result<Option<Environment>, String> {
         let Some(table) = &self.tables.environment else { return Ok(None) };
         let keys = table.get_ref();
         let sky = match (&keys.file, keys.color) {
@@ -108,8 +103,8 @@ impl SceneFile<'_> {
                 return Err(self.error_at(table.span(), "give `file` or `color`, not both"));
             }
             (Some(name), None) => {
-                let file = self.find(name, resolver)?;
-                log.read(&file);
+                let file = self.find(name, context)?;
+                context.read(&file);
                 images::environment(&file).map_err(|fault| self.error_at(name.span(), fault))?
             }
             (None, Some(color)) => Sky::Constant(color.0),

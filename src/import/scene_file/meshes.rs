@@ -1,15 +1,15 @@
 //! A scene file's meshes, and the materials that it gives them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use glam::{Affine2, DAffine3, DQuat, DVec3, EulerRot, Vec2, Vec3};
 use image::DynamicImage;
 use toml::Spanned;
 
 use super::{SceneFile, schema, unknown};
-use crate::import::log::Log;
-use crate::import::paths::FileResolver;
-use crate::import::{compose, geometry, images, is_scene_file, limits, model};
+use crate::import::context::{Context, read_textures};
+use crate::import::{compose, geometry, images, is_scene_file, model};
 use crate::scene::material_presets::{preset, preset_names};
 use crate::scene::{AlphaMode, Material, Scene, Slot, Texture};
 
@@ -24,9 +24,8 @@ impl SceneFile<'_> {
     /// Returns one scene for each `[[mesh]]`, and the images that all their textures index.
     pub(super) fn meshes(
         &self,
-        resolver: &mut FileResolver,
-        log: &mut Log,
-    ) -> Result<(Vec<Scene>, Vec<DynamicImage>), String> {
+        context: &mut Context,
+    ) -> Result<(Vec<Scene>, Vec<Arc<DynamicImage>>), String> {
         let mut images = Vec::new();
         let no_keys = schema::Material::default();
         let preset_only = |name| {
@@ -37,27 +36,27 @@ impl SceneFile<'_> {
         };
         let mut overrides: BTreeMap<&str, _> = preset_names().map(preset_only).collect();
         for (name, keys) in &self.tables.material {
-            overrides
-                .insert(name.get_ref(), self.material_override(keys, &mut images, resolver, log)?);
+            overrides.insert(name.get_ref(), self.material_override(keys, &mut images, context)?);
         }
 
-        let files = self.tables.mesh.iter().map(|mesh| self.find(&mesh.file, resolver));
+        let files = self.tables.mesh.iter().map(|mesh| self.find(&mesh.file, context));
         let files = files.collect::<Result<Vec<_>, _>>()?;
         let mut models = HashMap::new();
-        let mut triangles = 0;
         for (mesh, file) in self.tables.mesh.iter().zip(&files) {
             if is_scene_file(file) {
                 return Err(self.error_at(mesh.file.span(), "a scene file cannot include another"));
             }
             if !models.contains_key(file) {
-                let mut scene = model(file, log).map_err(|e| self.error_at(mesh.file.span(), e))?;
+                let mut scene =
+                    model(file, context).map_err(|e| self.error_at(mesh.file.span(), e))?;
                 compose::move_images(&mut scene, &mut images);
                 models.insert(file, (scene, 0));
             }
             let (scene, uses) = models.get_mut(file).expect("it was just read");
             *uses += 1;
-            triangles += scene.triangle_count() as u64;
-            limits::check(triangles, limits::TRIANGLES, "triangles")?;
+            if *uses > 1 {
+                context.budget.add_triangles(scene.triangle_count())?;
+            }
         }
 
         let mut parts = Vec::new();
@@ -66,7 +65,7 @@ impl SceneFile<'_> {
             *uses -= 1;
             let mut part = if *uses == 0 { std::mem::take(scene) } else { scene.clone() };
             compose::transform(&mut part, transform(mesh));
-            geometry::drop_unusable(&mut part, file, log)
+            geometry::drop_unusable(&mut part, file, context)
                 .map_err(|e| self.error_at(mesh.file.span(), e))?;
             self.override_materials(&mut part, mesh, &overrides)?;
             parts.push(part);
@@ -77,9 +76,8 @@ impl SceneFile<'_> {
     fn material_override<'a>(
         &self,
         keys: &'a schema::Material,
-        images: &mut Vec<DynamicImage>,
-        resolver: &mut FileResolver,
-        log: &mut Log,
+        images: &mut Vec<Arc<DynamicImage>>,
+        context: &mut Context,
     ) -> Result<MaterialOverride<'a>, String> {
         let base = keys.preset.as_ref().map(|name| {
             let (span, name) = (name.span(), name.get_ref());
@@ -97,8 +95,10 @@ impl SceneFile<'_> {
             (Slot::Bump, &keys.bump_texture),
         ] {
             let Some(name) = name else { continue };
-            let file = self.find(name, resolver).map_err(|fault| log.warn(self.path, fault));
-            let Some(image) = images::read_all(Vec::from_iter(file), log).0.pop() else { continue };
+            let file = self.find(name, context).map_err(|fault| context.warn(self.path, fault));
+            let Some(image) = read_textures(Vec::from_iter(file), context).0.pop() else {
+                continue;
+            };
             let repeat = keys.texture_repeat.map_or(1.0, |repeat| repeat.0 as f32);
             let strength = keys.bump_strength.filter(|_| slot == Slot::Bump);
             let texture = Texture {

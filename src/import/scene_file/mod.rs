@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use glam::DVec3;
 use toml::Spanned;
 
-use super::log::Log;
-use super::paths::FileResolver;
+use super::context::Context;
 use super::{compose, text};
 use crate::scene::Scene;
 
@@ -71,14 +70,12 @@ impl<'a> SceneFile<'a> {
         self.tables.up.map(|up| up.0)
     }
 
-    pub fn build(&self, log: &mut Log) -> Result<Scene, String> {
-        let mut resolver = FileResolver::default();
-        let (mut parts, images) = self.meshes(&mut resolver, log)?;
+    pub fn build(&self, context: &mut Context) -> Result<Scene, String> {
+        let (mut parts, images) = self.meshes(context)?;
         parts.extend(self.area_lights()?);
         let mut scene = Scene { images, ..compose::merge(parts) };
-        crate::scene::material_presets::drop_unused_images(&mut scene);
         scene.lights.extend(self.lights()?);
-        scene.environment = self.environment(&mut resolver, log)?.or(scene.environment);
+        scene.environment = self.environment(context)?.or(scene.environment);
         scene.cameras.splice(..0, self.cameras()?.0);
         Ok(scene)
     }
@@ -88,8 +85,8 @@ impl<'a> SceneFile<'a> {
     }
 
     /// Resolves the path of a file, or fails with the line that names it.
-    fn find(&self, name: &Spanned<String>, resolver: &mut FileResolver) -> Result<PathBuf, String> {
-        let found = resolver.find(self.path, name.get_ref().as_bytes());
+    fn find(&self, name: &Spanned<String>, context: &mut Context) -> Result<PathBuf, String> {
+        let found = context.resolver.find(self.path, name.get_ref().as_bytes());
         found.ok_or_else(|| self.error_at(name.span(), format!("{:?} not found", name.get_ref())))
     }
 }

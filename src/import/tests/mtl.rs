@@ -1,9 +1,12 @@
 //! Material libraries: how they are found and read, and what they mean.
 
+use std::sync::Arc;
+
 use glam::Vec2;
 use image::{GrayImage, ImageBuffer, Luma, Rgba, RgbaImage};
 
 use super::*;
+use crate::import::context::Context;
 use crate::scene::{AlphaMode, Slot, Wrap};
 
 const RED: [f32; 3] = [0.8, 0.1, 0.1];
@@ -102,7 +105,7 @@ fn textures_keep_their_depth_in_any_format() {
     ] {
         let folder =
             with_material(format!("map_Kd {name}")).with(name, encoded(image.clone(), format));
-        assert_eq!(folder.clean("a.obj").images, [image]);
+        assert_eq!(folder.clean("a.obj").images, [image.into()]);
     }
 }
 
@@ -207,4 +210,25 @@ fn the_kind_of_map_is_inferred_from_its_image() {
         textures("map_d", encoded(GrayImage::new(1, 1), ImageFormat::Png))[&Slot::Alpha].channel,
         0
     );
+}
+
+#[test]
+fn library_and_texture_that_many_models_share_are_read_once() {
+    let mut folder = with_material("map_Kd t.png").with("t.png", png([9; 3]));
+    for (name, library) in [("b.obj", "m.mtl"), ("sub/c.obj", "../m.mtl")] {
+        folder = folder.with(name, format!("mtllib {library}\n{TRIANGLE}usemtl paint\nf 1 2 3\n"));
+    }
+    let (mut context, paths) = (Context::default(), ["a.obj", "b.obj", "sub/c.obj"]);
+    let mut read = |name| crate::import::model(&folder.path(name), &mut context).unwrap();
+    let first = read(paths[0]);
+    // A second reading would find neither of these as it was.
+    let changed = [("m.mtl", &b"newmtl paint\nKd 0 1 0\nmap_Kd t.png"[..]), ("t.png", b"")];
+    changed.iter().for_each(|(name, bytes)| std::fs::write(folder.path(name), bytes).unwrap());
+    let [second, third] = [paths[1], paths[2]].map(read);
+    assert_eq!(second.materials[0].base_color, first.materials[0].base_color);
+    assert!([second, third].iter().all(|it| Arc::ptr_eq(&it.images[0], &first.images[0])));
+
+    let folder = folder.with("t.png", png([9; 3]));
+    let together = crate::import::load(&paths.map(|name| folder.path(name))).unwrap();
+    assert_eq!(together.scene.images.len(), 1);
 }

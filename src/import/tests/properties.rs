@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::gltf::Gltf;
 use super::*;
-use crate::import::log::Log;
+use crate::import::context::Context;
 use crate::import::soundness::load_or_refuse;
 
 macro_rules! seeds {
@@ -131,9 +131,9 @@ proptest! {
     fn chunk_size_does_not_change_an_obj(copies in 1..6usize, chunk_bytes in 1..200usize, end in select(&["\n", "\r\n", "\r"][..])) {
         let text = str::from_utf8(SEEDS[0].1).unwrap().repeat(copies).replace('\n', end);
         let read = |chunk_bytes| {
-            let mut log = Log::default();
-            let scene = crate::import::obj::read_in_chunks(Path::new("absent/a.obj"), text.as_bytes(), chunk_bytes, &mut log);
-            format!("{:?} {:?}", scene.unwrap(), log.warnings)
+            let mut context = Context::default();
+            let scene = crate::import::obj::read_in_chunks(Path::new("absent/a.obj"), text.as_bytes(), chunk_bytes, &mut context);
+            format!("{:?} {:?}", scene.unwrap(), context.warnings)
         };
         prop_assert_eq!(read(chunk_bytes), read(text.len()));
     }

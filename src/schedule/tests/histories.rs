@@ -17,14 +17,18 @@ struct Features {
     sequence: bool,
 }
 
+fn earlier_devices(rng: &mut Rng) -> Vec<Contributor> {
+    (0..6).filter(|_| rng.u32(..4) == 0).map(Contributor::Earlier).collect()
+}
+
 /// As a checkpoint may have them: tiles with no samples, all, the first few, or some with gaps.
-fn saved_samples(rng: &mut Rng, config: &Config) -> Vec<Ranges> {
+fn saved_samples(rng: &mut Rng, config: &Config) -> Vec<TileProgress> {
     let is_even = rng.bool().then(|| rng.u32(..=config.spp));
     let tile = |_| {
         let (mut done, end) = (Ranges::default(), is_even.unwrap_or(rng.u32(..=config.spp)));
         let has_gaps = is_even.is_none() && rng.bool();
         (0..end).filter(|_| !has_gaps || rng.bool()).for_each(|it| _ = done.insert(it..it + 1));
-        done
+        TileProgress { done, contributors: earlier_devices(rng) }
     };
     (0..config.grid.tile_count()).map(tile).collect()
 }
@@ -40,8 +44,11 @@ fn history(seed: u64, features: Features) -> (bool, bool) {
     let mut work = Work {
         scenes: (0..frames).map(|_| SceneIndex(rng.u32(..scene_count))).collect(),
         frames: (0..frames).filter(|&it| it == 0 || !features.resume || rng.bool()).collect(),
-        resumed: BTreeMap::new(),
+        film_exponents: (0..frames).map(|_| rng.i32(0..2)).collect(),
+        ..Default::default()
     };
+    let finished = (0..frames).filter(|frame| !work.frames.contains(frame));
+    work.closed = finished.map(|frame| (frame, earlier_devices(&mut rng))).collect();
     for &frame in work.frames.iter().take(if features.resume { 2 } else { 0 }) {
         work.resumed.insert(frame, saved_samples(&mut rng, &config));
     }
@@ -74,6 +81,13 @@ fn history(seed: u64, features: Features) -> (bool, bool) {
             assert!(!(all_caught && sample.contains(&true)), "a caught worker's result was kept");
         }
     }
+    let mut lying = (0..).zip(&world.workers).filter(|(_, worker)| worker.is_lying);
+    let is_kept =
+        |id| world.kept_from_earlier.values().any(|by| by.contains(&Contributor::Earlier(id)));
+    assert!(
+        !all_caught || !lying.any(|(id, _)| is_kept(id)),
+        "its work of an earlier run was kept"
+    );
     // Once the faults are over, the slowest worker could do all that is needed in this time. The
     // last second is for leases that were out, and for noticing stragglers.
     let slowest = world.workers.iter().map(|worker| worker.speed).fold(f64::MAX, f64::min);

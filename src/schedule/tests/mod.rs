@@ -19,12 +19,14 @@ fn config(width: u32, height: u32, side: u32, spp: u32) -> Config {
         pass_seconds: None,
         deadline: None,
         silence_seconds: Some(1.0),
+        return_seconds: 3.0,
     }
 }
 
 fn frames(count: u32) -> Work {
     let scenes = vec![SceneIndex(0); count as usize];
-    Work { scenes, frames: (0..count).collect(), resumed: BTreeMap::new() }
+    let film_exponents = vec![0; count as usize];
+    Work { scenes, film_exponents, frames: (0..count).collect(), ..Default::default() }
 }
 
 /// A finished job of sound workers, each with its speed and its guess of it.
@@ -152,9 +154,29 @@ fn silent_worker_is_dropped_until_it_is_heard_again() {
     let (_, lease, _) = leases(&scheduler.start(0.0, A, 400.0)).remove(0);
     assert_eq!(scheduler.tick_until(0.99, &[]), []);
     assert_eq!(scheduler.tick_until(1.1, &[]), [Action::Dropped(A)]);
-    assert_eq!(scheduler.status(), Status::NoWorkers);
     assert_eq!(leases(&scheduler.deliver(1.1, A, lease)).len(), 1);
     assert_eq!(scheduler.status(), Status::Rendering);
+}
+
+#[test]
+fn last_worker_is_awaited_for_a_while_but_not_past_the_time_limit() {
+    for (deadline, end) in [(None, 3.0), (Some(2.0), 2.0)] {
+        let mut scheduler = Scheduler::new(Config { deadline, ..config(8, 4, 4, 1) }, frames(1));
+        scheduler.start(0.0, A, 400.0);
+        assert_eq!(scheduler.tick_until(end - 0.01, &[]), [Action::Dropped(A)]);
+        assert_eq!(scheduler.status(), Status::Rendering);
+        scheduler.tick_until(end + 0.1, &[]);
+        assert_eq!(scheduler.status(), Status::NoWorkers);
+    }
+}
+
+#[test]
+fn idle_workers_take_turns_when_work_is_short() {
+    // One frame is open at a time, and it is one task.
+    let config = Config { open_frames: 1, ..config(4, 4, 4, 1) };
+    let world = run(config, frames(30), &[(1e4, 1e4); 3]);
+    let count = |id| world.leases().iter().filter(|lease| lease.0 == WorkerId(id)).count();
+    assert_eq!([0, 1, 2].map(count), [10; 3]);
 }
 
 #[test]

@@ -52,11 +52,14 @@ pub(super) struct World {
     /// All that the scheduler has asked for, with the time.
     pub log: Vec<(f64, Action)>,
     pub caught: usize,
+    /// Who rendered what is left of the checkpoint, by frame and tile. A worker's device has its number.
+    pub kept_from_earlier: BTreeMap<(u32, u32), Vec<Contributor>>,
     /// When the last fault ended, or a worker last came up.
     pub settled_at: f64,
     rng: Rng,
     scenes: Vec<SceneIndex>,
-    resumed: BTreeMap<u32, Vec<Ranges>>,
+    film_exponents: Vec<i32>,
+    resumed: BTreeMap<u32, Vec<TileProgress>>,
     /// By their time in microseconds, then in the order in which they were made.
     events: BTreeMap<(u64, usize), Event>,
     event_count: usize,
@@ -71,7 +74,9 @@ impl World {
         Self {
             rng: Rng::with_seed(seed),
             scenes: work.scenes.clone(),
+            film_exponents: work.film_exponents.clone(),
             resumed: work.resumed.clone(),
+            kept_from_earlier: work.closed.iter().map(|(&it, by)| ((it, 0), by.clone())).collect(),
             scheduler: Scheduler::new(config.clone(), work),
             config,
             workers: Vec::new(),
@@ -136,7 +141,10 @@ impl World {
 
     fn deliver(&mut self, event: Event) {
         match event {
-            Event::Wrong(_) => self.caught += 1,
+            Event::Wrong(id) => {
+                self.caught += 1;
+                self.deliver(Event::WrongEarlier(id.0));
+            }
             Event::Written(_) => self.unwritten -= 1,
             Event::Lost(id) => self.become_ready(id),
             _ => {}
@@ -169,6 +177,8 @@ impl World {
     fn lend(&mut self, id: WorkerId, lease: LeaseId, tasks: &[Task]) {
         let worker = &mut self.workers[id.0 as usize];
         assert!(tasks.iter().all(|task| Some(self.scenes[task.frame as usize]) == worker.scene));
+        let exponent = |task: &Task| self.film_exponents[task.frame as usize];
+        assert!(tasks.iter().all(|task| exponent(task) == exponent(&tasks[0])));
         if worker.is_dead || self.now < worker.started_at {
             return;
         }
@@ -205,11 +215,13 @@ impl World {
                 let mut film = vec![blank; self.config.grid.tile_count() as usize];
                 let resumed = self.resumed.remove(&frame);
                 assert_eq!(is_resumed, resumed.is_some());
-                for (tile, done) in film.iter_mut().zip(resumed.iter().flatten()) {
-                    done.iter()
-                        .cloned()
-                        .flatten()
-                        .for_each(|sample| tile[sample as usize].push(false));
+                self.kept_from_earlier.retain(|kept, _| kept.0 != frame);
+                for (tile, saved) in film.iter_mut().zip(resumed.iter().flatten()) {
+                    let samples = saved.done.iter().cloned().flatten();
+                    samples.for_each(|sample| tile[sample as usize].push(false));
+                }
+                for (saved, tile) in resumed.iter().flatten().zip(0..) {
+                    self.kept_from_earlier.insert((frame, tile), saved.contributors.clone());
                 }
                 assert!(self.open.insert(frame, film).is_none());
                 assert!(self.open.len() <= self.config.open_frames);
@@ -239,9 +251,13 @@ impl World {
                 assert!(self.open[&frame][tile as usize].iter().all(|sample| sample.len() == 1));
                 assert!(self.done_tiles.insert((frame, tile)));
             }
+            Action::Reset { frame, tile } if !self.open.contains_key(&frame) => {
+                self.resumed.get_mut(&frame).unwrap()[tile as usize] = TileProgress::default();
+            }
             Action::Reset { frame, tile } => {
                 self.open.get_mut(&frame).unwrap()[tile as usize] = blank;
                 self.done_tiles.remove(&(frame, tile));
+                self.kept_from_earlier.remove(&(frame, tile));
             }
             Action::Write(frame) => {
                 for (samples, tile) in self.open[&frame].iter().zip(0..) {

@@ -1,17 +1,16 @@
-//! Parses the syntax of an MTL file. `mapping.rs` interprets it.
+//! Parses the syntax of an MTL file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use glam::{Vec2, Vec3};
 
-use crate::import::log::{Log, Occurrences, pluralize};
 use crate::import::text;
+use crate::import::warnings::{Occurrences, pluralize};
 use crate::scene::Slot;
 
 /// The statements after one `newmtl`.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Definition {
+pub(in crate::import) struct Definition {
     pub kd: Option<Vec3>,
     pub ks: Option<Vec3>,
     pub ke: Option<Vec3>,
@@ -30,7 +29,7 @@ pub(super) struct Definition {
 
 /// A `map_` line.
 #[derive(Debug, PartialEq)]
-pub(super) struct Map {
+pub(in crate::import) struct Map {
     pub file: Vec<u8>,
     pub scale: Vec2,
     pub offset: Vec2,
@@ -43,7 +42,7 @@ pub(super) struct Map {
     pub channel: Option<u8>,
 }
 
-pub(super) fn library(path: &Path, text: &[u8], log: &mut Log) -> Vec<(Vec<u8>, Definition)> {
+pub(super) fn library(text: &[u8], warn: &mut dyn FnMut(String)) -> Vec<(Vec<u8>, Definition)> {
     // Blender saves a roughness texture as `map_Ns`, where others mean shininess.
     let from_blender = text.starts_with(b"# Blender");
     let mut definitions = Vec::new();
@@ -61,7 +60,7 @@ pub(super) fn library(path: &Path, text: &[u8], log: &mut Log) -> Vec<(Vec<u8>, 
     }
     for (fault, Occurrences { count, first }) in faults {
         let fault = format_args!("left out {} with {fault}", pluralize(count, "statement"));
-        log.warn(path, text::at_line(text, first.unwrap_or(0), fault));
+        warn(text::at_line(text, first.unwrap_or(0), fault));
     }
     definitions
 }

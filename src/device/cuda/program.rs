@@ -1,0 +1,83 @@
+//! The kernels on the GPU, compiled for one set of features.
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{CUfunction, CUstream};
+
+use super::Handle;
+use crate::layout::macros::GpuKernel;
+use crate::layout::{BLOCK_THREADS, GpuKernels};
+use crate::protocol::Failure;
+
+pub(super) struct Function {
+    handle: Handle<CUfunction>,
+    resident_blocks: u32,
+}
+
+pub(super) struct Program {
+    pub kernels: GpuKernels<Function>,
+}
+
+impl Program {
+    /// It lasts as long as the context.
+    pub fn load(cubin: &[u8], multiprocessors: u32) -> Result<Self, Failure> {
+        let mut module = null_mut();
+        // SAFETY: NVRTC made the cubin, and a cached one has passed its checksum.
+        unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
+        let function = |name: &str| {
+            let name = CString::new(name).expect("it is an identifier");
+            let (mut function, mut blocks) = (null_mut(), 0);
+            // SAFETY: the module is loaded, and the locals outlive the calls.
+            unsafe {
+                driver!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
+                driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    function,
+                    BLOCK_THREADS as i32,
+                    0
+                ))?;
+            }
+            let resident_blocks = blocks.max(1) as u32 * multiprocessors;
+            Ok(Function { handle: Handle(function), resident_blocks })
+        };
+        GpuKernels::find(function).map(|kernels| Self { kernels })
+    }
+}
+
+impl<A> GpuKernel<Function, A> {
+    /// As many blocks as the GPU holds at once.
+    pub(super) fn resident_blocks(&self) -> u32 {
+        self.function.resident_blocks
+    }
+
+    /// # Safety
+    /// The arrays that `argument` points to must be on this GPU, and have room for its counts.
+    pub(super) unsafe fn launch(
+        &self,
+        blocks: u32,
+        argument: &A,
+        stream: CUstream,
+    ) -> Result<(), Failure> {
+        if blocks == 0 {
+            return Ok(());
+        }
+        let mut arguments = [std::ptr::from_ref(argument).cast_mut().cast()];
+        // SAFETY: the kernel takes one `A`, which is copied before the call returns.
+        unsafe {
+            driver!(cuLaunchKernel(
+                self.function.handle.0,
+                blocks,
+                1,
+                1,
+                BLOCK_THREADS,
+                1,
+                1,
+                0,
+                stream,
+                arguments.as_mut_ptr(),
+                null_mut()
+            ))
+        }
+    }
+}

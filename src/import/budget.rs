@@ -1,0 +1,63 @@
+//! Counts what the files of a load will take together, so that a scene that is too large is refused
+//! before its memory is taken.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::limits;
+use crate::memory::FreeMemory;
+
+/// At the peak, while the tree is built. A mesh with normals, colours or few shared vertices takes
+/// more, which compiling checks again.
+const BYTES_PER_TRIANGLE: u64 = 100;
+
+pub(super) struct Budget {
+    /// When the load began.
+    free: FreeMemory,
+    triangles: u64,
+    image_bytes: AtomicU64,
+    shortage: OnceLock<String>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        let (triangles, image_bytes, shortage) = Default::default();
+        Self { free: FreeMemory::now(), triangles, image_bytes, shortage }
+    }
+}
+
+impl Budget {
+    /// Refuses a file of `count` triangles, which `things` names, unless the scene has room for them.
+    pub fn check_triangles(&self, count: u64, things: &str) -> Result<(), String> {
+        let all = self.triangles.saturating_add(count);
+        let earlier = if self.triangles > 0 { ", with those of earlier files," } else { "" };
+        limits::check(all, limits::TRIANGLES, &format!("{things}{earlier}"))?;
+        let bytes = all * BYTES_PER_TRIANGLE + self.image_bytes.load(Ordering::Relaxed);
+        self.free.check(bytes, format_args!("a scene of {all} triangles"))
+    }
+
+    pub fn add_triangles(&mut self, count: usize) -> Result<(), String> {
+        self.check_triangles(count as u64, "triangles").map(|()| self.triangles += count as u64)
+    }
+
+    /// An image that cannot be read is left out, but one without room ends the load: see
+    /// [`Self::shortage`]. The picture must not depend on the memory.
+    pub fn add_image(&self, bytes: u64, [width, height]: [u32; 2]) -> Result<(), String> {
+        let images = self.image_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        let what = format_args!("with an image of {width}x{height}, the scene");
+        let checked = self.free.check(images + self.triangles * BYTES_PER_TRIANGLE, what);
+        checked.inspect_err(|fault| _ = self.shortage.set(fault.clone()))
+    }
+
+    /// Fails if some image had no room.
+    pub fn shortage(&self) -> Result<(), String> {
+        self.shortage.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+#[test]
+fn limit_on_triangles_is_for_all_files_together() {
+    let budget = Budget { triangles: 2, ..Budget::default() };
+    let fault = budget.check_triangles(limits::TRIANGLES - 1, "triangles").unwrap_err();
+    assert!(fault.contains("with those of earlier files, are more than the limit"), "{fault}");
+}
