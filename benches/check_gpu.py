@@ -2,9 +2,12 @@
 """Checks on a real GPU what the tests can check only on the CPU. Exits 1 if anything fails.
 
 parts:
-  bytes      the CPU, and the GPU alone and on 1, 2 and 5 ranks, write the same file
+  bytes      the CPU, and the GPU alone and on 1, 2 and 5 ranks, write the same file, also where
+             sums saturate
   sanitizer  compute-sanitizer's memcheck and racecheck find nothing
   faults     every --inject kind, a killed device process and a stopped rank change no byte
+  flips      each flipped bit in a result or in the uploaded scene is caught
+  waiting    what a hanging start costs; the only worker may pause; a late rank is reported
 """
 
 import argparse
@@ -18,12 +21,23 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 FEATURES = shlex.quote(str(ROOT / "scenes/features.toml"))
 KINDS = ["init-fail", "init-hang", "crash", "hang", "zeros", "wrong", "slow"]
+KINDS += ["flip-result", "flip-scene"]
+SMALL = f"{FEATURES} --device cuda --size 320x180 --spp 64"
+# Long enough for two ranks to take part.
+LONG = f"{FEATURES} --device cuda --size 640x360 --spp 2048"
+# A wall whose last column of pixels is too bright for the sums, and which the probe misses.
+SATURATING = {
+    "wall.obj": "mtllib wall.mtl\nv -2 -2 0\nv .98 -2 0\nv .98 2 0\nv -2 2 0\nv 2 -2 0\nv 2 2 0\n"
+    "usemtl dim\nf 1 2 3 4\nusemtl bright\nf 2 5 6 3\n",
+    "wall.mtl": "newmtl dim\nKe 1 1 1\nnewmtl bright\nKe 1e14 1e11 1e6\n",
+}
 # A survived fault must not cost more.
 PATIENCE_SECONDS = 40
 
@@ -32,6 +46,7 @@ class Run(NamedTuple):
     image: bytes
     seconds: float
     faults: list[str]
+    clipped_pixels: int = 0
 
 
 def children(pid: int) -> list[int]:
@@ -65,8 +80,9 @@ class Checks:
             if process.returncode:
                 print(said, file=sys.stderr)
                 return Run(b"", 0, [])
-            faults = [fault["kind"] for fault in json.loads(report.read_text())["faults"]]
-            return Run(image.read_bytes(), time.monotonic() - start, faults)
+            seconds, figures = time.monotonic() - start, json.loads(report.read_text())
+            faults = [fault["kind"] for fault in figures["faults"]]
+            return Run(image.read_bytes(), seconds, faults, figures["clipped_pixels"])
 
     def record(self, name: str, passed: bool, remark: str = "") -> None:
         self.failures += not passed
@@ -86,6 +102,13 @@ class Checks:
             for ranks, tile in [(0, 32), (1, 7), (2, 50), (5, 19)][: 1 if index else 4]:
                 run = self.render(f"{flags} --device cuda --tile {tile}", ranks)
                 self.compare(f"{Path(shlex.split(scene)[0]).name} on {ranks} ranks", run, expected)
+        with TemporaryDirectory() as scratch:
+            for name, text in SATURATING.items():
+                Path(scratch, name).write_text(text)
+            wall = f"{scratch}/wall.obj --eye 0,0,1 --target 0,0,0 --fov 90 --size 128x128"
+            cpu, gpu = (self.render(f"{wall} --spp 999 --device {it}") for it in ("cpu", "cuda"))
+        passed = cpu.image == gpu.image and gpu.clipped_pixels > 0 and not gpu.faults
+        self.record("saturated sums", passed, f"{gpu.clipped_pixels} clipped pixels")
 
     def sanitizer(self) -> None:
         for tool in ("memcheck", "racecheck"):
@@ -97,21 +120,18 @@ class Checks:
             self.record(tool, ran.returncode == 0, (ran.stdout + ran.stderr)[-2000:].strip())
 
     def faults(self) -> None:
-        small = f"{FEATURES} --device cuda --size 320x180 --spp 64"
-        expected = self.render(small)
+        expected = self.render(SMALL)
         with ThreadPoolExecutor(2) as pool:
-            flaky = [f"{small} --inject init-fail=0.75"] * self.options.runs
+            flaky = [f"{SMALL} --inject init-fail=0.75"] * self.options.runs
             runs = list(pool.map(lambda flags: self.render(flags, 4), flaky))
         right = sum(bool(run.image) and run.image == expected.image for run in runs)
         failed_starts = sum(run.faults.count("init-error") for run in runs)
         remark = f"{right} of {len(runs)} right, {failed_starts} failed starts"
         self.record("init-fail=0.75 on 4 ranks", right == len(runs), remark)
 
-        # Long enough for both ranks to take part.
-        long = f"{FEATURES} --device cuda --size 640x360 --spp 2048"
-        expected = self.render(long)
+        expected = self.render(LONG)
         for fault in (f"{kind}@{rank}" for kind in KINDS for rank in (0, 1)):
-            self.compare(fault, self.render(f"{long} --inject {fault}", 2), expected)
+            self.compare(fault, self.render(f"{LONG} --inject {fault}", 2), expected)
 
         def kill_device(launcher: int) -> None:
             os.kill(children(children(launcher)[1])[0], signal.SIGKILL)
@@ -119,8 +139,38 @@ class Checks:
         def stop_rank(launcher: int) -> None:
             os.kill(children(launcher)[1], signal.SIGSTOP)
 
-        self.compare("kill -9 of a device process", self.render(long, 2, kill_device), expected)
-        self.compare("SIGSTOP of rank 1", self.render(long, 2, stop_rank), expected)
+        self.compare("kill -9 of a device process", self.render(LONG, 2, kill_device), expected)
+        self.compare("SIGSTOP of rank 1", self.render(LONG, 2, stop_rank), expected)
+
+    def flips(self) -> None:
+        expected = self.render(LONG)
+        for kind, fault in [("flip-result", "checksum"), ("flip-scene", "init-checksum")]:
+            runs = [self.render(f"{LONG} --inject {kind}@1", 2) for _ in range(5)]
+            right = sum(run.image == expected.image and fault in run.faults for run in runs)
+            flips = sum(run.faults.count(fault) for run in runs)
+            self.record(kind, right == len(runs), f"{right} of {len(runs)} right, {flips} caught")
+
+    def waiting(self) -> None:
+        expected = self.render(SMALL)
+        runs = [self.render(f"{SMALL} --inject init-hang=0.4") for _ in range(self.options.runs)]
+        seconds = {
+            hangs: median(run.seconds for run in runs if len(run.faults) == hangs)
+            for hangs in sorted({len(run.faults) for run in runs})
+        }
+        remark = ", ".join(f"{each:.1f} s with {hangs} hung" for hangs, each in seconds.items())
+        passed = all(run.image == expected.image for run in runs) and max(seconds) > 0
+        self.record("init-hang=0.4 on one device", passed, remark)
+
+        def pause_worker(launcher: int) -> None:
+            os.kill(children(launcher)[1], signal.SIGSTOP)
+            time.sleep(12)
+            os.kill(children(launcher)[1], signal.SIGCONT)
+
+        expected = self.render(LONG)
+        paused = self.render(f"{LONG} --dedicated-master", 2, pause_worker)
+        self.compare("the only worker paused for 12 s", paused, expected)
+        late = self.render(f"{LONG} --inject init-hang@1", 2)
+        self.record("a rank that never comes up is reported", late.faults == ["init-late"])
 
 
 def main() -> int:
@@ -128,11 +178,11 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("parts", nargs="*", default=["bytes", "sanitizer", "faults"])
+    add("parts", nargs="*", default=["bytes", "sanitizer", "faults", "flips", "waiting"])
     add("--raytrace", default=str(ROOT / "target/release/raytrace"))
     add("--launcher", default="mpirun --oversubscribe --bind-to none -n {n}", help="Open MPI's")
     add("--scene", action="append", default=[], help="a further scene with its flags, for `bytes`")
-    add("--runs", type=int, default=20, help="with flaky starts")
+    add("--runs", type=int, default=20, help="with failing or hanging starts")
     checks = Checks(parser.parse_args())
     for part in checks.options.parts:
         getattr(checks, part)()
