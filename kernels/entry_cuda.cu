@@ -184,14 +184,18 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, SHADE_BLOCKS_PER_SM)
     }
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) checksum(const ChecksumRange range) {
-    u64 sum = 0, stride = (u64)gridDim.x * BLOCK_THREADS;
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
+    checksum(const __grid_constant__ ChecksumRanges all) {
+    for (uint slot = 0; slot < all.range_count; slot++) {
+        WordRange range = all.ranges[slot];
+        u64 sum = 0, stride = (u64)gridDim.x * BLOCK_THREADS;
 #pragma unroll 4
-    for (u64 i = blockIdx.x * BLOCK_THREADS + threadIdx.x; i < range.count; i += stride)
-        sum += checksum_term(__ldcs(range.words + i), i);
-    for (uint lanes = WARP_SIZE / 2; lanes > 0; lanes /= 2)
-        sum += __shfl_down_sync(ALL_LANES, sum, lanes);
-    if (threadIdx.x % WARP_SIZE == 0) atomicAdd(range.sum, sum);
+        for (u64 i = blockIdx.x * BLOCK_THREADS + threadIdx.x; i < range.count; i += stride)
+            sum += checksum_term(__ldcs(range.words + i), i);
+        for (uint lanes = WARP_SIZE / 2; lanes > 0; lanes /= 2)
+            sum += __shfl_down_sync(ALL_LANES, sum, lanes);
+        if (threadIdx.x % WARP_SIZE == 0 && sum) atomicAdd(all.sums + slot, sum);
+    }
 }
 
 // Fails to compile unless each kernel that the host launches exists and takes the right argument.

@@ -3,8 +3,11 @@
 #include "vector.h"
 #include "layout.h"
 
+// Given a pointer of its own instead of this sum, ptxas 13 uses no uniform registers in
+// `trace_paths`, which then spills in scenes with alpha.
 FUNCTION const Triangle& triangle_at(const Scene& scene, uint index) {
-    return scene.triangles[index];
+    u64 start = (u64)scene.triangles_start * SECTION_ALIGNMENT;
+    return ((const Triangle*)((const char*)scene.tree + start))[index];
 }
 
 FUNCTION const Material& material_at(const Scene& scene, uint index) {

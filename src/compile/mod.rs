@@ -145,7 +145,7 @@ impl CompiledScene {
         let top: &TopHeader = top.header();
         layout::Scene {
             nodes: tree.nodes.at(tree_at),
-            triangles: tree.triangles.at(tree_at),
+            tree: layout::Pointer::new(tree_at),
             normals: tree.normals.at(tree_at),
             uvs: tree.uvs.at(tree_at),
             colors: tree.colors.at(tree_at),
@@ -163,6 +163,7 @@ impl CompiledScene {
             emitter_bit_trails: top.emitter_bit_trails.at(top_at),
             lamps: top.lamps.at(top_at),
             suns: top.suns.at(top_at),
+            triangles_start: tree.triangles.start(),
             triangle_count: tree.triangles.count(),
             object_count: tree.objects.count(),
             sun_count: top.suns.count(),
@@ -170,7 +171,6 @@ impl CompiledScene {
             tree_chance: top.tree_chance,
             unit_length: top.unit_length,
             environment: top.environment,
-            unused: 0,
         }
     }
 }

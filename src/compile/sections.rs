@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::SharedBytesMut;
 use crate::error::Result;
-use crate::layout::{self, Pointer, Words};
+use crate::layout::{self, Pointer, SECTION_ALIGNMENT, Words};
 
-const ALIGNMENT: usize = 256;
+const ALIGNMENT: usize = SECTION_ALIGNMENT as usize;
 /// Fewer records are not worth another thread.
 pub(super) const PARALLEL_RECORDS: usize = 4096;
 
@@ -20,12 +20,16 @@ pub(super) const PARALLEL_RECORDS: usize = 4096;
 pub(super) struct Section<T>([u32; 2], PhantomData<T>);
 
 impl<T: Pod> Section<T> {
+    pub fn start(self) -> u32 {
+        self.0[0]
+    }
+
     pub fn count(self) -> u32 {
         self.0[1]
     }
 
     fn bytes(self) -> std::ops::Range<usize> {
-        let start = self.0[0] as usize * ALIGNMENT;
+        let start = self.start() as usize * ALIGNMENT;
         start..start + self.count() as usize * size_of::<T>()
     }
 

@@ -43,6 +43,8 @@ shared! {
     const NONE = u32::MAX;
     /// Threads in a block of any of the GPU's kernels.
     const BLOCK_THREADS = 128;
+    /// Each array of a segment starts at a multiple of this many bytes.
+    const SECTION_ALIGNMENT = 256;
     /// The traversal stack's size, and so the deepest tree allowed.
     const MAX_TREE_DEPTH = 64;
     /// A path keeps its sample number, its bounce and a flag in one word.
@@ -256,12 +258,13 @@ shared! {
     /// A compiled scene, with the addresses of its segments' arrays.
     struct Scene {
         nodes: Pointer<Node>,
-        triangles: Pointer<Triangle>,
+        /// The segment that holds the triangles.
+        tree: Pointer<Words>,
         normals: Pointer<TriangleNormals>,
         uvs: Pointer<TriangleUvs>,
         colors: Pointer<TriangleColors>,
         objects: Pointer<ObjectRun>,
-        /// For each emitter, its index among `triangles`.
+        /// For each emitter, its index among the triangles.
         emitter_triangles: Pointer<u32>,
 
         texels: Pointer<Words>,
@@ -283,6 +286,8 @@ shared! {
         lamps: Pointer<Lamp>,
         suns: Pointer<Sun>,
 
+        /// In `tree`, in units of `SECTION_ALIGNMENT`.
+        triangles_start: u32,
         triangle_count: u32,
         object_count: u32,
         sun_count: u32,
@@ -292,7 +297,6 @@ shared! {
         /// Scene units in one render unit: a power of two.
         unit_length: f32,
         environment: Environment,
-        unused: u32,
     }
 
     /// A camera. The image's centre is along `forward`; `right` and `up` are unit vectors.
@@ -398,11 +402,16 @@ shared! {
         first_new_path: u32,
     }
 
-    /// Words whose checksum is to be added to `sum`.
-    struct ChecksumRange {
+    struct WordRange {
         words: Pointer<u64>,
         count: u64,
-        sum: PointerMut<u64>,
+    }
+
+    /// The checksum of each range is to be added to its place in `sums`.
+    struct ChecksumRanges {
+        ranges: [WordRange; 8],
+        range_count: u64,
+        sums: PointerMut<u64>,
     }
 
     /// What the paths of some pixels counted.
@@ -443,5 +452,5 @@ gpu_kernels! {
     trace_paths(Wave);
     shade(Wave);
     trace_shadows(Wave);
-    checksum(ChecksumRange);
+    checksum(ChecksumRanges);
 }

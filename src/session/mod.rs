@@ -131,7 +131,11 @@ impl Session {
             endpoint,
             replay: self.roster.replay(),
             observe: &mut |worker, message| self.roster.observe(worker, message),
-            release_workers: &|| is_last.then(|| endpoint.stop_workers()).unwrap_or_default(),
+            release_workers: &|| {
+                if is_last {
+                    endpoint.stop_workers()
+                }
+            },
             notify,
             started,
             stop,

@@ -43,6 +43,7 @@ pub trait Network {
 
 /// Between ranks.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "it lives only to be encoded or decoded")]
 enum Wire {
     ToWorker(MasterMessage<Manifest>),
     ToMaster(WorkerMessage),

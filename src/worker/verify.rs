@@ -19,7 +19,15 @@ const FEW_SAMPLES: u32 = 64;
 
 /// Renders pixels on a thread of its own, while the device renders all.
 pub(super) struct Verifier {
-    cases: Sender<(Arc<CompiledScene>, Batch, Vec<u32>, Sender<Reference>)>,
+    cases: Sender<Case>,
+}
+
+/// Pixels of a batch to render.
+struct Case {
+    scene: Arc<CompiledScene>,
+    batch: Batch,
+    pixels: Vec<u32>,
+    answer: Sender<Reference>,
 }
 
 /// Pixels of a batch with their sums.
@@ -38,7 +46,7 @@ impl Verifier {
         let (cases, queue) = unbounded();
         let verifier = Self { cases };
         thread::spawn(move || {
-            for (scene, batch, pixels, answer) in queue {
+            for Case { scene, batch, pixels, answer } in queue {
                 let render = |pixel| {
                     let mut sums = vec![SUM_MARK; batch.sampling.channels as usize];
                     render_pixel(&scene, &batch, pixel, &mut sums);
@@ -77,7 +85,7 @@ impl Verifier {
     fn expect(&self, scene: &Arc<CompiledScene>, batch: &Batch, pixels: Vec<u32>) -> Expectation {
         let (answer, reference) = bounded(1);
         self.cases
-            .send((scene.clone(), batch.clone(), pixels, answer))
+            .send(Case { scene: scene.clone(), batch: batch.clone(), pixels, answer })
             .expect("the verifier outlives its cases");
         Expectation { sum_count: batch.sum_count(), wanted_sums: batch.sum_count(), reference }
     }

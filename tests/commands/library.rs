@@ -181,7 +181,8 @@ fn progress_runs_from_nothing_to_all_and_a_cancelled_session_goes_on() {
         });
     assert_eq!(cancelled.unwrap_err(), Error::Cancelled);
     let image = session.render_with_progress(&load(8), 0, |progress| {
-        ControlFlow::Continue(seen.push(progress.fraction()))
+        seen.push(progress.fraction());
+        ControlFlow::Continue(())
     });
     assert!(seen.is_sorted() && (seen[0], seen[seen.len() - 1]) == (0.0, 1.0), "{seen:?}");
     assert!(image.unwrap().pixels() == load(8).render(Backend::Cpu).unwrap().pixels());

@@ -86,8 +86,9 @@ static int device_attribute(int attribute) {
     return attribute == MAJOR ? architecture / 10 : attribute == MINOR ? architecture % 10 : 4;
 }
 
-static void checksum(const ChecksumRange& range) {
-    *range.sum += raytrace_kernels_portable.checksum(range.words, range.count, 0, 0);
+static void checksum(const ChecksumRanges& all) {
+    for (uint i = 0; i < all.range_count; i++)
+        all.sums[i] += raytrace_kernels_portable.checksum(all.ranges[i].words, all.ranges[i].count, 0, 0);
 }
 
 static void generate(const Wave& wave) {
@@ -133,7 +134,7 @@ CALL(cuStreamSynchronize, (void*))
 CALL(cuModuleLoadData, (void**, void*))
 CALL(cuModuleGetFunction, (long* function, void*, char* name), *function = !strcmp(name, "generate") + 2 * !strcmp(name, "checksum"))
 CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks), *blocks = 1)
-CALL(cuLaunchKernel, (long function, uint, uint, uint, uint, uint, uint, uint, void*, void** arguments), if (function == 1) generate(*(Wave*)*arguments); if (function == 2) checksum(*(ChecksumRange*)*arguments))
+CALL(cuLaunchKernel, (long function, uint, uint, uint, uint, uint, uint, uint, void*, void** arguments), if (function == 1) generate(*(Wave*)*arguments); if (function == 2) checksum(*(ChecksumRanges*)*arguments))
 CALL(nvrtcVersion, (int* major, int* minor), *major = nvrtc_major(), *minor = env_or("STAND_IN_NVRTC_MINOR", 0))
 CALL(nvrtcGetNumSupportedArchs, (int* count), *count = 2)
 CALL(nvrtcGetSupportedArchs, (int* list), list[0] = nvrtc_major() == 12 ? 70 : 75, list[1] = 90)

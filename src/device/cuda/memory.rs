@@ -3,6 +3,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cudarc::driver::sys::CUstream;
 
+use crate::layout::{Pointer, WordRange};
 use crate::protocol::Failure;
 
 pub(super) fn free_bytes() -> Result<usize, Failure> {
@@ -29,6 +30,12 @@ impl Buffer {
             *self = Self::new(length.next_power_of_two())?;
         }
         Ok(())
+    }
+
+    /// Its first `count` words.
+    pub fn words(&self, count: usize) -> WordRange {
+        assert!(count * size_of::<u64>() <= self.length);
+        WordRange { words: Pointer::new(self.address), count: count as u64 }
     }
 
     /// Returns when the bytes have arrived.

@@ -226,7 +226,9 @@ impl Device for Gpu {
             self.programs.insert(features, Arc::new(self.load_program(cubin?)?));
         }
         let scene = GpuScene::new(&scene, segments?, self.programs[&features].clone());
-        match scene.is_whole(&Checksums::new()?, null_mut())? {
+        // SAFETY: the scene keeps its segments.
+        let found = unsafe { Checksums::new()?.of(scene.program(), &scene.ranges(), null_mut()) }?;
+        match found == scene.checksums() {
             true => Ok(scene),
             false => Err(Failure::corrupted("the GPU's copy of the scene")),
         }

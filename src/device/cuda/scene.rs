@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUstream;
-
-use super::checksum::{Checksums, WordRange};
 use super::memory::Buffer;
 use super::program::Program;
 use crate::compile::{CompiledScene, PerSegment, SegmentRef};
-use crate::layout;
+use crate::layout::{self, WordRange};
 use crate::protocol::Failure;
 
 /// The GPU's copy of a segment.
@@ -54,18 +51,15 @@ impl GpuScene {
         self.segments.iter().map(|segment| segment.reference.bytes).sum()
     }
 
-    /// Whether every segment still has the checksum with which it was compiled.
-    pub(super) fn is_whole(
-        &self,
-        checksums: &Checksums,
-        stream: CUstream,
-    ) -> Result<bool, Failure> {
-        let ranges = self.segments.each_ref().map(|segment| WordRange {
-            address: segment.buffer.address,
-            count: segment.reference.bytes / size_of::<u64>() as u64,
-        });
-        // SAFETY: each buffer has its segment's size.
-        let found = unsafe { checksums.of(&self.program, &ranges, stream) }?;
-        Ok(found == self.segments.each_ref().map(|segment| segment.reference.checksum))
+    /// The words of each segment.
+    pub(super) fn ranges(&self) -> PerSegment<WordRange> {
+        self.segments.each_ref().map(|segment| {
+            segment.buffer.words(segment.reference.bytes as usize / size_of::<u64>())
+        })
+    }
+
+    /// What the [`Self::ranges`] summed to when they were compiled.
+    pub(super) fn checksums(&self) -> PerSegment<u64> {
+        self.segments.each_ref().map(|segment| segment.reference.checksum)
     }
 }

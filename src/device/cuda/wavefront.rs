@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{CUstream, CUstream_flags};
 
 use super::Handle;
-use super::checksum::{Checksums, WordRange};
+use super::checksum::Checksums;
 use super::memory::Buffer;
 use super::scene::GpuScene;
 use crate::device::Monitor;
@@ -155,20 +155,21 @@ impl Wavefront {
     /// the sums.
     fn check(&mut self, scene: &GpuScene, batch: &Batch) -> Result<u64, Failure> {
         let tasks: Vec<u64> = bytemuck::pod_collect_to_vec(&batch.tasks);
-        let ranges = [(&self.sums, batch.sum_count()), (&self.tasks, tasks.len())]
-            .map(|(buffer, count)| WordRange { address: buffer.address, count: count as u64 });
-        // SAFETY: `prepare` made room for both.
+        let mut ranges = vec![self.sums.words(batch.sum_count()), self.tasks.words(tasks.len())];
+        self.unchecked_paths += u64::from(batch.path_count);
+        let is_scene_due = self.unchecked_paths * CHECKED_BYTES_PER_PATH >= scene.byte_count();
+        if is_scene_due {
+            self.unchecked_paths = 0;
+            ranges.extend(scene.ranges());
+        }
+        // SAFETY: the buffers and the scene outlive the call.
         let found = unsafe { self.checksums.of(scene.program(), &ranges, self.stream.0) }?;
         if found[1] != checksum(&tasks, 0, 0) {
             return Err(Failure::corrupted("the GPU's copy of a lease"));
         }
-        self.unchecked_paths += u64::from(batch.path_count);
-        if self.unchecked_paths * CHECKED_BYTES_PER_PATH >= scene.byte_count() {
-            self.unchecked_paths = 0;
-            if !scene.is_whole(&self.checksums, self.stream.0)? {
-                let message = "the scene has changed in the GPU's memory; tell the administrators";
-                return Err(Failure::new(Cause::WrongAnswer, Remedy::None, message));
-            }
+        if is_scene_due && found[2..] != scene.checksums() {
+            let message = "the scene has changed in the GPU's memory; tell the administrators";
+            return Err(Failure::new(Cause::WrongAnswer, Remedy::None, message));
         }
         Ok(found[0])
     }
