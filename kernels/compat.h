@@ -45,8 +45,10 @@ FUNCTION void accumulate(u64* sum, u64 amount) { atomicAdd(sum, amount); }
 // it for a moment, but the thread that does so sets it back.
 FUNCTION void accumulate_up_to(u64* sum, u64 amount, u64 limit) {
     constexpr u64 SMALL = 1ull << 36;
+    // A second `atomicAdd` would be merged with the one below, and wait like it.
     if (amount < SMALL)
-        atomicAdd(sum, amount);
+        asm volatile("red.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(sum)),
+                     "l"(amount));
     else if (atomicAdd(sum, amount) >= limit - amount)
         atomicExch(sum, limit);
 }

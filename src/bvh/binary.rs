@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::bounds::{Bounds, PackedBounds};
 use super::collapse::{Costs, Decisions};
+use super::parallel::{join, with_stack};
 use super::prim_ref::PrimRef;
 use super::split::{self, PrimInfo};
 use super::triangles::Triangles;
@@ -79,13 +80,6 @@ pub(super) fn build(triangles: &impl Triangles) -> BinaryTree {
     BinaryTree { prims, inner_nodes, root }
 }
 
-/// A thread that waits in a join takes up other subtrees on top of its own, any number deep. So the
-/// stack is grown as needed.
-fn with_stack<T>(build: impl FnOnce() -> T) -> T {
-    const RED_ZONE_BYTES: usize = 1 << 20;
-    stacker::maybe_grow(RED_ZONE_BYTES, 8 * RED_ZONE_BYTES, build)
-}
-
 /// The slots of a subtree that is yet to be built.
 struct BuildRecord<'a> {
     /// The index of its first slot in the whole tree.
@@ -135,11 +129,8 @@ impl<T: Triangles> Builder<'_, T> {
         };
         let mut left = || descend(record.offset, left_prims, left_nodes, left_count);
         let mut right = || descend(record.offset + middle, right_prims, right_nodes, right_count);
-        let (left, right) = if record.count > PARALLEL_THRESHOLD {
-            rayon::join(|| with_stack(left), || with_stack(right))
-        } else {
-            (left(), right())
-        };
+        let (left, right) =
+            if record.count > PARALLEL_THRESHOLD { join(left, right) } else { (left(), right()) };
 
         let bounds = left.bounds.union(right.bounds);
         let (costs, decisions) =

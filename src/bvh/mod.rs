@@ -7,6 +7,7 @@
 mod binary;
 mod bounds;
 mod collapse;
+mod parallel;
 mod prim_ref;
 mod split;
 mod triangles;

@@ -2,30 +2,15 @@
 //! those that straddle its plane.
 
 use glam::{UVec3, Vec3, Vec3A};
-use rayon::prelude::*;
 
 use super::bounds::{Bounds, PackedBounds};
+use super::parallel::map_reduce;
 use super::prim_ref::PrimRef;
 use super::triangles::Triangles;
 
 /// A spatial split is tried only if the children of the best object split overlap by more than this
 /// fraction of the scene's surface area (alpha in Stich et al.).
 const MIN_OVERLAP: f32 = 1e-5;
-/// References for each task of a parallel reduction.
-const CHUNK_PRIMS: usize = 8192;
-
-/// Maps chunks of references and merges the results, in parallel if there are many. `merge` must be
-/// exact, so that the result does not depend on the number of threads.
-fn map_reduce<R: Send>(
-    prims: &[PrimRef],
-    map: impl Fn(&[PrimRef]) -> R + Sync + Send,
-    merge: impl Fn(R, R) -> R + Sync + Send,
-) -> R {
-    if prims.len() <= CHUNK_PRIMS {
-        return map(prims);
-    }
-    prims.par_chunks(CHUNK_PRIMS).map(map).reduce_with(merge).expect("there are references")
-}
 
 /// The bounds of some references, and of their centroids.
 #[derive(Clone, Copy)]
@@ -46,7 +31,7 @@ impl PrimInfo {
                 .map(|bounds| Self { bounds, centroid_bounds: Bounds::point(bounds.center()) });
             extents.fold(Self { bounds: Bounds::EMPTY, centroid_bounds: Bounds::EMPTY }, merge)
         };
-        map_reduce(prims, map, merge)
+        map_reduce(prims, &map, &merge)
     }
 }
 
@@ -117,7 +102,7 @@ impl<const N: usize> Bins<N> {
             prims.iter().for_each(|prim| add(&mut bins, prim));
             bins
         };
-        map_reduce(prims, map, |mut a, b| {
+        map_reduce(prims, &map, &|mut a: Self, b: Self| {
             for (a, b) in a.0.as_flattened_mut().iter_mut().zip(b.0.as_flattened()) {
                 a.bounds = a.bounds.union(b.bounds);
                 a.entries += b.entries;

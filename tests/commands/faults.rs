@@ -248,7 +248,7 @@ fn ranks_of_different_versions_are_refused() {
     // The same executable, but for the hash of its source.
     let mut bytes = std::fs::read(format!("{}-mpi", RAYTRACE)).unwrap();
     let places: Vec<_> = memchr::memmem::find_iter(&bytes, env!("SOURCE_HASH")).collect();
-    places.into_iter().for_each(|at| bytes[at] = b'x');
+    places.into_iter().for_each(|at| bytes[at..][..env!("SOURCE_HASH").len()].fill(b'x'));
     std::fs::write(folder.path("bytes"), bytes).unwrap();
     start(&mut folder.command("install", "bytes raytrace-mpi")).finish().succeeded();
     let both = format!("'{}' {job} : -n 1 ./raytrace-mpi {job}", RAYTRACE, job = job());
