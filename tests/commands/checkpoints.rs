@@ -155,19 +155,29 @@ fn assert_same_within_noise(resumed: &[f32], in_one_go: &[f32], name: &str) {
     }
 }
 
-/// raytrace 0.1.0 (ba2e6ef) made the file from this job with `--tile 8 --threads 1 --preview
+/// raytrace 0.1.0 (ba2e6ef) made the file from the job below with `--tile 8 --threads 1 --preview
 /// --checkpoint FILE`, stopped by USR1. One tile of 4x8 pixels has all its samples, and the other
 /// five have 1024. The job names no camera, so a release that finds another would refuse the file.
 #[test]
-fn stored_still_resumes_with_nothing_rendered_twice() {
+fn still_of_format_1_resumes_with_nothing_rendered_twice() {
+    let stored_samples = 4 * 8 * STORED_SPP + (STORED_PIXELS - 4 * 8) * 1024;
+    assert_still_resumes("version-1-still.checkpoint", stored_samples);
+}
+
+/// Made like that of format 1. Every pixel has 64 samples.
+#[test]
+fn still_of_format_2_resumes_with_nothing_rendered_twice() {
+    assert_still_resumes("version-2-still.checkpoint", STORED_PIXELS * 64);
+}
+
+fn assert_still_resumes(checkpoint: &str, stored_samples: usize) {
     let job = stored_job(
         "--seed 7 --env 0.2,0.3,0.4 --env-strength 1.5 --sun 1,2,1 --sun-strength 2 --floor \
          --exposure 0.5 --tone-map neutral --background transparent \
          --layers albedo,normal,depth,id -o still.exr -o still.png",
     );
     let (resumed, in_one_go) = (Folder::new(), Folder::new());
-    let stored_samples = 4 * 8 * STORED_SPP + (STORED_PIXELS - 4 * 8) * 1024;
-    resume(&resumed, "version-1-still.checkpoint", &job, stored_samples, 1);
+    resume(&resumed, checkpoint, &job, stored_samples, 1);
     in_one_go.run(&job).succeeded();
 
     let [found, expected] = [resumed, in_one_go].map(|folder| {
@@ -186,11 +196,21 @@ fn stored_still_resumes_with_nothing_rendered_twice() {
     }
 }
 
-/// raytrace 0.1.0 (ba2e6ef) made the file and frames 0 and 1 from this job with `--tile 8
+/// raytrace 0.1.0 (ba2e6ef) made the file and frames 0 and 1 from `stored_sequence` with `--tile 8
 /// --threads 1 --preview --checkpoint FILE`, stopped by USR1. Frame 2 has 1024 samples a pixel, and
 /// frame 3 is begun but has none.
 #[test]
-fn stored_sequence_resumes_and_leaves_its_finished_frames_alone() {
+fn sequence_of_format_1_resumes_and_leaves_its_finished_frames_alone() {
+    assert_sequence_resumes("version-1-sequence.checkpoint", 1024);
+}
+
+/// Made like that of format 1, with the same bytes in frames 0 and 1. Frame 2 has 256 samples a pixel.
+#[test]
+fn sequence_of_format_2_resumes_and_leaves_its_finished_frames_alone() {
+    assert_sequence_resumes("version-2-sequence.checkpoint", 256);
+}
+
+fn assert_sequence_resumes(checkpoint: &str, spp_of_frame_2: usize) {
     let job = stored_sequence();
     let names = [0, 1, 2, 3].map(|frame| format!("version-1-sequence-{frame}.png"));
     let (resumed, in_one_go, finished) = (Folder::new(), Folder::new(), &names[..2]);
@@ -199,8 +219,8 @@ fn stored_sequence_resumes_and_leaves_its_finished_frames_alone() {
         fs::copy(stored(name), resumed.path(name)).unwrap();
         File::open(resumed.path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     }
-    let stored_samples = STORED_PIXELS * (2 * STORED_SPP + 1024);
-    resume(&resumed, "version-1-sequence.checkpoint", &job, stored_samples, names.len());
+    let stored_samples = STORED_PIXELS * (2 * STORED_SPP + spp_of_frame_2);
+    resume(&resumed, checkpoint, &job, stored_samples, names.len());
     for name in finished {
         let modified = fs::metadata(resumed.path(name)).unwrap().modified().unwrap();
         assert_eq!(modified, SystemTime::UNIX_EPOCH, "{name} was written again");
