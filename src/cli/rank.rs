@@ -20,6 +20,8 @@ use crate::worker::{HANG_SECONDS, WorkerOptions};
 
 /// A rank that stops at the very end would leave the others in `MPI_Finalize` for ever.
 const FINALIZE_SECONDS: u64 = 60;
+/// For the launcher to pass a rank's last message on. `MPI_Abort` makes it drop what it has not.
+const FORWARDING: Duration = Duration::from_millis(500);
 
 /// The `main` of `raytrace-mpi`. Returns the exit status.
 pub fn rank_main(library: &str, start: fn() -> Box<dyn Network>) -> u8 {
@@ -190,14 +192,15 @@ fn leave(network: &mut dyn Network, rank: u32, how: Exit) -> u8 {
                     "warning: no answer from ranks {absent:?}, so the job ends through MPI_Abort, with status {status}"
                 ));
             }
-            // Rank 0 goes first, when the launcher has passed its words on.
-            std::thread::sleep(Duration::from_millis(if rank == 0 { 200 } else { 3000 }));
+            // Rank 0 goes first.
+            std::thread::sleep(if rank == 0 { FORWARDING } else { 6 * FORWARDING });
             network.abort(status)
         }
         Exit::MasterSilent { seconds } => {
             say(format_args!(
                 "error: rank {rank} has not heard from rank 0 for {seconds} s, and gives up"
             ));
+            std::thread::sleep(FORWARDING);
             network.abort(1)
         }
     }
