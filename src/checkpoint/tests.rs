@@ -172,3 +172,36 @@ fn film_settings_are_worded_as_in_format_1() {
          png_depth: Sixteen, exr_precision: Float, denoise: false }"
     );
 }
+
+#[test]
+fn frame_of_format_1_is_kept_only_if_its_scale_held_the_light() {
+    let (folder, checkpoint) = Folder::new();
+    let mut job = folder.setup("").compile().unwrap();
+    let head = r#"[{"build": "", "fingerprint": {}, "look": "", "tile_side": 2,
+                    "film_exponent": 10, "finished": {}}, {}]"#;
+    // With that exponent, a radiance of 2^34 was clipped and one under 1 was rounded coarsely.
+    let limit = (1_u64 << 34) as f64;
+    // The most that the tile's two samples may hold: a quarter of the limit each.
+    let most = 1 << 43;
+    for (brightest, median, peak, finished, partial) in [
+        (0.99 * limit, 1.0, most, 1, 1),
+        (1.0, 0.0, most, 1, 1),
+        (1.0, 1.0, most + 1, 1, 0),
+        (limit, 1.0, 1, 0, 0),
+        (1.0, 0.99, 1, 0, 0),
+    ] {
+        for frame in &mut job.frames {
+            (frame.film_scale.brightest, frame.film_scale.median) = (brightest, median);
+        }
+        let mut saved = checkpoint.clone();
+        let sums = &mut saved.partial.get_mut(&1).unwrap().sums;
+        sums.reset(0);
+        sums.add(0, vec![peak; 12].into());
+        let dropped = version_1::parse_head(head.as_bytes()).unwrap().1.migrate(&mut saved, &job);
+        assert_eq!(
+            [saved.finished.len(), saved.partial.len(), dropped],
+            [finished, partial, 2 - finished - partial],
+            "{brightest} {median} {peak}"
+        );
+    }
+}

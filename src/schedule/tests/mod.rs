@@ -263,3 +263,14 @@ fn end_is_near_only_in_the_last_frame() {
     assert_eq!([0, 1].map(|frame| scheduler.is_pending(frame)), [false, true]);
     assert_eq!([0.07, 0.09].map(|seconds| scheduler.ends_within(seconds)), [false, true]);
 }
+
+#[test]
+fn ready_counts_only_for_the_scene_that_the_worker_is_loading() {
+    let mut scheduler = Scheduler::new(config(8, 4, 4, 1), frames(1));
+    let ready = |scene, slots| Event::Ready { worker: A, scene, speed: 400.0, slots };
+    scheduler.on_event(0.0, Event::Joined(A));
+    assert_eq!(scheduler.on_event(0.0, ready(SceneIndex(1), 1)), []);
+    assert_eq!(leases(&scheduler.on_event(0.0, ready(SceneIndex(0), 1))).len(), 1);
+    scheduler.on_event(0.0, Event::Retired(A));
+    assert_eq!(scheduler.on_event(0.0, ready(SceneIndex(0), 2)), []);
+}
