@@ -75,9 +75,8 @@ pub(super) fn next(inputs: &PassInputs) -> Next {
 mod tests {
     use super::*;
 
-    #[test]
-    fn no_pass_is_begun_whose_pixels_could_not_be_sent_in_time() {
-        let with_spare = |seconds| PassInputs {
+    fn with_spare(seconds: f64) -> PassInputs {
+        PassInputs {
             target: 500,
             spp: 1000,
             pixels: 1920 * 1080,
@@ -86,8 +85,28 @@ mod tests {
             spare_seconds: Some(seconds),
             later_frames: 0,
             is_work_out: false,
-        };
+        }
+    }
+
+    #[test]
+    fn no_pass_is_begun_whose_pixels_could_not_be_sent_in_time() {
         assert_eq!(next(&with_spare(1.0)), Next::PassTo(600));
         assert_eq!(next(&with_spare(0.1)), Next::Finish);
+        assert_eq!(next(&PassInputs { is_work_out: true, ..with_spare(0.1) }), Next::Wait);
+    }
+
+    #[test]
+    fn resumed_frame_gets_one_sample_to_measure_by_if_there_is_time() {
+        let unmeasured =
+            |seconds| next(&PassInputs { sample_seconds: None, ..with_spare(seconds) });
+        assert_eq!([1.0, 0.01].map(unmeasured), [Next::PassTo(501), Next::Finish]);
+    }
+
+    #[test]
+    fn pass_takes_no_more_than_the_time_between_previews_or_its_share_of_the_limit() {
+        let previewed = PassInputs { pass_seconds: Some(0.25), ..with_spare(9.0) };
+        assert_eq!(next(&previewed), Next::PassTo(550));
+        // With the 2.5 s that this frame has had, three frames get 3.5 s each.
+        assert_eq!(next(&PassInputs { later_frames: 2, ..with_spare(8.0) }), Next::PassTo(700));
     }
 }

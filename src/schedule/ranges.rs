@@ -60,3 +60,17 @@ pub(super) fn first_gap<'a>(
     let end = taken.map(|range| range.start).filter(|&next| next > start).fold(end, u32::min);
     (start < end).then_some(start..end)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_that_touch_are_joined_and_one_that_overlaps_is_refused() {
+        let mut ranges = Ranges::default();
+        let added = [2..3, 6..7, 3..4, 5..6, 0..3, 4..5, 9..10].map(|new| ranges.insert(new));
+        assert_eq!(added, [true, true, true, true, false, true, true]);
+        assert_eq!(ranges.0, [2..7, 9..10]);
+        assert_eq!([1, 2, 7].map(|sample| ranges.contains(sample)), [false, true, false]);
+    }
+}

@@ -274,3 +274,72 @@ fn ready_counts_only_for_the_scene_that_the_worker_is_loading() {
     scheduler.on_event(0.0, Event::Retired(A));
     assert_eq!(scheduler.on_event(0.0, ready(SceneIndex(0), 2)), []);
 }
+
+#[test]
+fn job_is_done_when_its_frame_is_written_and_knows_who_rendered_it() {
+    let mut scheduler = Scheduler::new(config(4, 4, 4, 1), frames(1));
+    let (_, lease, _) = leases(&scheduler.start(0.0, A, 400.0)).remove(0);
+    scheduler.deliver(0.0, A, lease);
+    assert_eq!(scheduler.status(), Status::Writing);
+    let tiles = Vec::from_iter(scheduler.tiles(0).map(|tile| &tile.contributors));
+    assert_eq!(tiles, [&[Contributor::Worker(A)]]);
+    scheduler.on_event(0.0, Event::Written(0));
+    assert_eq!(scheduler.status(), Status::Done);
+    assert_eq!(scheduler.contributors_to_closed(0), [Contributor::Worker(A)]);
+}
+
+#[test]
+fn frame_is_written_as_it_stands_at_the_time_limit_once_every_pixel_has_a_sample() {
+    let config = Config { deadline: Some(0.5), ..config(4, 4, 4, 9) };
+    let mut scheduler = Scheduler::new(config, frames(1));
+    let (_, lease, _) = leases(&scheduler.start(0.0, A, 400.0)).remove(0);
+    assert_eq!(leases(&scheduler.deliver(0.0, A, lease)).len(), 1);
+    assert_eq!(scheduler.tick_until(0.49, &[A]), []);
+    assert_eq!(scheduler.tick_until(0.6, &[A]), [Action::Write(0)]);
+}
+
+#[test]
+fn under_a_time_limit_a_late_lease_is_recalled_although_nobody_is_idle() {
+    for (deadline, is_recalled) in [(None, false), (Some(9.0), true)] {
+        let mut scheduler = Scheduler::new(Config { deadline, ..config(16, 4, 4, 1) }, frames(1));
+        scheduler.start(0.0, A, 400.0);
+        scheduler.start(0.0, B, 400.0);
+        let actions = scheduler.tick_until(0.5, &[A, B]);
+        assert_eq!(actions.contains(&Action::Straggling(A)), is_recalled);
+    }
+}
+
+#[test]
+fn lease_that_is_not_late_is_recalled_only_if_an_idle_worker_would_be_far_sooner() {
+    // A has 0.9 s to go. B would need 0.277 s or 0.256 s, and the bound is (0.9 - 0.1) / 3.
+    for (other_speed, is_recalled) in [(60.0, false), (65.0, true)] {
+        let mut scheduler = Scheduler::new(config(4, 4, 4, 1), frames(1));
+        scheduler.start(0.0, A, 16.0);
+        scheduler.start(0.0, B, other_speed);
+        let actions = scheduler.on_event(0.1, Event::Tick);
+        assert_eq!(actions.contains(&Action::Straggling(A)), is_recalled);
+    }
+}
+
+#[test]
+fn wait_for_the_last_worker_counts_from_when_it_was_last_heard() {
+    let mut scheduler = Scheduler::new(config(8, 4, 4, 1), frames(1));
+    scheduler.start(0.0, A, 400.0);
+    scheduler.tick_until(5.0, &[A]);
+    assert_eq!(scheduler.tick_until(7.9, &[]), [Action::Dropped(A)]);
+    assert_eq!(scheduler.status(), Status::Rendering);
+}
+
+#[test]
+fn lease_is_cut_short_for_the_time_limit_and_for_workers_that_are_still_loading() {
+    let first_lease = |pixels, deadline, loading| {
+        let mut scheduler =
+            Scheduler::new(Config { deadline, ..config(pixels, 1, 1, 1) }, frames(1));
+        (1..=loading).for_each(|id| _ = scheduler.on_event(2.0, Event::Heard(WorkerId(id))));
+        leases(&scheduler.start(2.0, A, 1024.0)).remove(0).2.len()
+    };
+    // A task is one sample, and a budget is passed by one of them.
+    assert_eq!(first_lease(96, None, 0), 41);
+    assert_eq!(first_lease(96, Some(2.015625), 0), 17);
+    assert_eq!(first_lease(96, None, 3), 25);
+}
