@@ -20,6 +20,10 @@ fn is_open_mpi() -> bool {
     !launcher_version().contains("HYDRA")
 }
 
+fn is_open_mpi_4() -> bool {
+    is_open_mpi() && launcher_version().contains(" 4.")
+}
+
 static RIGHT_BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| Folder::new().render_on(0, &job()));
 
 fn begin(folder: &Folder, ranks: u32) -> Running {
@@ -194,8 +198,7 @@ fn device_that_is_caught_after_a_resume_loses_its_work_of_the_earlier_run() {
 #[ignore = "needs Open MPI"]
 fn killed_rank_is_survived_under_open_mpi_with_recovery() {
     assert!(is_open_mpi(), "this test needs Open MPI, for its fault tolerance");
-    let flag =
-        if launcher_version().contains(" 4.") { "--enable-recovery" } else { "--with-ft ulfm" };
+    let flag = if is_open_mpi_4() { "--enable-recovery" } else { "--with-ft ulfm" };
     let folder = Folder::new();
     let job = start(&mut folder.launcher(
         3,
@@ -259,9 +262,9 @@ fn ranks_of_different_versions_are_refused() {
 }
 
 #[test]
-#[ignore = "needs Open MPI and two cores"]
-fn default_binding_of_open_mpi_holds_only_the_rendering_and_is_explained() {
-    assert!(is_open_mpi(), "this test needs Open MPI, which binds ranks by default");
+#[ignore = "needs Open MPI 4 and two cores"]
+fn default_binding_of_open_mpi_4_holds_only_the_rendering_and_is_explained() {
+    assert!(is_open_mpi_4(), "this test needs Open MPI 4");
     assert!(std::thread::available_parallelism().unwrap().get() >= 2, "this test needs two cores");
     let folder = Folder::new();
     let heavy = format!(
