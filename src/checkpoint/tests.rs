@@ -205,3 +205,20 @@ fn frame_of_format_1_is_kept_only_if_its_scale_held_the_light() {
         );
     }
 }
+
+#[test]
+fn device_keeps_its_number_and_a_tile_that_is_reset_keeps_nothing() {
+    let (_folder, mut checkpoint) = Folder::new();
+    let names = ["GPU-2", "GPU-1", "GPU-3", "GPU-2"];
+    assert_eq!(names.map(|name| checkpoint.device_index(name)), [1, 0, 2, 1]);
+    let partial = checkpoint.partial.get_mut(&1).unwrap();
+    partial.reset_tile(0);
+    assert_eq!((&partial.tiles[0], partial.sums.peak(0)), (&SavedTile::default(), 0));
+}
+
+#[test]
+fn checkpoint_without_a_tile_size_is_damaged() {
+    let (folder, checkpoint) = Folder::new();
+    Checkpoint { tile_side: 0, ..checkpoint }.save(&folder.path("saved")).unwrap();
+    assert!(folder.resume("").unwrap_err().to_string().contains(file::DAMAGED));
+}
