@@ -127,6 +127,7 @@ fn finished_frame_is_rendered_again_unless_its_files_are_what_this_render_would_
 fn only_a_checkpoint_of_another_build_is_warned_of() {
     let (folder, checkpoint) = Folder::new();
     let warnings = || folder.resume_setup(folder.setup("")).unwrap().warnings;
+    assert_eq!(checkpoint.build, crate::kernel::build_name());
     assert_eq!(warnings(), [""; 0]);
     Checkpoint { build: "0.0.9".into(), ..checkpoint }.save(&folder.path("saved")).unwrap();
     assert!(warnings()[0].contains("from raytrace 0.0.9"));
