@@ -19,6 +19,9 @@ class Raytrace:
     command: list[str]
     scratch: Path
 
+    def with_tree(self, builder: str) -> "Raytrace":
+        return replace(self, command=["env", f"RAYTRACE_TREE={builder}", *self.command])
+
     def run(self, job: Job, output: str, seed: int = 0, cache: str | None = None) -> Figures:
         """The run's report, with its `wall_seconds` and its largest process's `peak_bytes`."""
         report = self.scratch / "report.json"
@@ -52,7 +55,9 @@ class Raytrace:
         return figures | {"wall_seconds": wall_seconds, "peak_bytes": 1024 * usage.ru_maxrss}
 
     def speed(self, job: Job) -> Figures:
-        reports = [self.run(job, f"{seed}.pfm", seed) for seed in range(job.repeats)]
+        """With the tree that a long render gets. Neither renderer's build is in its time."""
+        sah = self.with_tree("sah")
+        reports = [sah.run(job, f"{seed}.pfm", seed) for seed in range(job.repeats)]
         first, second = (read_pfm(self.scratch / f"{seed}.pfm") for seed in range(2))
         seconds = [report["render_seconds"] for report in reports]
         sobol = {

@@ -5,6 +5,7 @@ const MAX_LEAF_PRIMS: u32 = 3;
 /// The SAH cost of a triangle test, relative to visiting a node.
 const TRIANGLE_COST: f32 = 0.7;
 
+#[derive(Clone, Copy)]
 pub(super) struct Costs {
     /// Entry i is the least cost of the subtree as at most i + 1 children of a wide node.
     as_children: [f32; WIDTH - 1],

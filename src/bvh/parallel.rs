@@ -4,6 +4,9 @@
 //! level of a reduction holds several copies of its result, such as the SAH's bins. Rayon's own
 //! reductions would take 65 KB a level for those, and check nothing.
 
+/// A subtree with more references than this builds its two children in parallel.
+pub(super) const PARALLEL_THRESHOLD: usize = 1024;
+
 /// Runs `task` on a fresh stack if the thread's own is low.
 pub(super) fn with_stack<T>(task: impl FnOnce() -> T) -> T {
     const RED_ZONE_BYTES: usize = 1 << 20;

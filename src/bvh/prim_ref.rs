@@ -1,10 +1,10 @@
-//! Primitive references, which the builder sorts and splits in place of the triangles.
+//! Primitive references, which the builders sort and split in place of the triangles.
 
 use bytemuck::Zeroable;
 use glam::Vec3;
 
 use super::bounds::{Bounds, PackedBounds};
-use super::triangles::has_area;
+use super::triangles::{Triangles, has_area};
 use crate::layout::NONE;
 
 /// The padding of a leaf's box, relative to its triangle's largest coordinate. It covers rounding
@@ -35,4 +35,22 @@ impl PrimRef {
         let Bounds { min, max } = self.bounds.get();
         Bounds { min: min - self.padding, max: max + self.padding }
     }
+}
+
+/// Removes duplicates of opaque triangles, and returns how many references remain. Every ray
+/// would test them all, and hit only the first.
+pub(super) fn remove_duplicates(triangles: &impl Triangles, prims: &mut [PrimRef]) -> usize {
+    let vertex_bits = |prim: &PrimRef| -> [u32; 9] { bytemuck::cast(triangles.corners(prim.id)) };
+    prims.sort_unstable_by_key(|prim| (vertex_bits(prim), prim.id));
+    let mut kept = 1;
+    for index in 1..prims.len() {
+        let (last, prim) = (prims[kept - 1], prims[index]);
+        if vertex_bits(&last) == vertex_bits(&prim) && triangles.is_opaque(last.id) {
+            prims[kept - 1].bounds = PackedBounds::new(last.bounds.get().union(prim.bounds.get()));
+        } else {
+            prims[kept] = prim;
+            kept += 1;
+        }
+    }
+    kept
 }

@@ -1,4 +1,4 @@
-//! The builder's input.
+//! The builders' input.
 
 use glam::Vec3;
 
@@ -12,6 +12,7 @@ pub(crate) trait Triangles: Sync {
 
 /// False for a degenerate triangle, which is left out of the tree because the kernels divide by the
 /// length of its normal.
+#[inline]
 pub(crate) fn has_area([a, b, c]: [Vec3; 3]) -> bool {
     (b - a).cross(c - a).length_squared() > 1e-36
 }

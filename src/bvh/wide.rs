@@ -1,5 +1,6 @@
 //! Converts the binary tree to quantized wide nodes, level by level.
 
+use bytemuck::zeroed_vec;
 use glam::Vec3A;
 use rayon::prelude::*;
 
@@ -12,8 +13,10 @@ pub(crate) struct Bvh {
     /// The root is first, and children come after their parents.
     pub nodes: Vec<Node>,
     /// Triangle ids in leaf order. A spatially split triangle appears several times; degenerate
-    /// triangles and duplicates of opaque ones do not appear.
+    /// triangles do not appear, and duplicates of opaque ones need not.
     pub triangle_ids: Vec<u32>,
+    /// The number of levels.
+    pub depth: u32,
 }
 
 /// Consecutive nodes of one level. Their child and triangle indices are relative to the batch.
@@ -24,47 +27,74 @@ struct Batch {
     triangle_ids: Vec<u32>,
 }
 
-pub(super) fn emit(tree: &BinaryTree) -> Bvh {
+/// A subtree of the binary tree that becomes a child of a wide node.
+#[derive(Clone, Copy)]
+struct Child {
+    node_ref: NodeRef,
+    bounds: Bounds,
+    /// It becomes a wide node, and not a leaf.
+    is_node: bool,
+}
+
+pub(super) fn emit(tree: BinaryTree) -> Bvh {
     let Some(root) = tree.root else {
-        return Bvh { nodes: vec![Node::default()], triangle_ids: Vec::new() };
+        return Bvh { nodes: vec![Node::default()], triangle_ids: Vec::new(), depth: 1 };
     };
-    let mut bvh = Bvh { nodes: Vec::new(), triangle_ids: Vec::new() };
-    let mut level = vec![root];
+    let (mut batches, mut level, mut depth) = (Vec::new(), vec![root], 0);
     while !level.is_empty() {
-        let batches: Vec<Batch> =
-            level.par_chunks(256).map(|node_refs| emit_batch(tree, node_refs)).collect();
-        let next_level = bvh.nodes.len() + level.len();
-        level.clear();
-        for batch in batches {
-            bvh.nodes.extend(batch.nodes.iter().map(|node| Node {
-                first_child: node.first_child + (next_level + level.len()) as u32,
-                first_triangle: node.first_triangle + bvh.triangle_ids.len() as u32,
-                ..*node
-            }));
-            level.extend(batch.children);
-            bvh.triangle_ids.extend(batch.triangle_ids);
-        }
+        let first = batches.len();
+        batches.par_extend(level.par_chunks(256).map(|node_refs| emit_batch(&tree, node_refs)));
+        level = batches[first..].iter().flat_map(|batch| &batch.children).copied().collect();
+        depth += 1;
     }
-    bvh
+    // Freeing gigabytes takes a while.
+    rayon::join(|| drop(tree), || concatenate(batches, depth)).1
+}
+
+/// Each batch's children follow those of the batch before, and the first batch's follow the root.
+fn concatenate(batches: Vec<Batch>, depth: u32) -> Bvh {
+    let mut nodes = zeroed_vec(batches.iter().map(|batch| batch.nodes.len()).sum());
+    let mut triangle_ids = vec![0; batches.iter().map(|batch| batch.triangle_ids.len()).sum()];
+    let (mut nodes_left, mut ids_left) = (&mut nodes[..], &mut triangle_ids[..]);
+    let mut next = (1, 0);
+    let places = Vec::from_iter(batches.iter().map(|batch| {
+        let first = next;
+        next = (next.0 + batch.children.len() as u32, next.1 + batch.triangle_ids.len() as u32);
+        let nodes = nodes_left.split_off_mut(..batch.nodes.len());
+        (
+            first,
+            nodes.zip(ids_left.split_off_mut(..batch.triangle_ids.len())).expect("there is room"),
+        )
+    }));
+    batches.into_par_iter().zip(places).for_each(|(batch, (first, (nodes, ids)))| {
+        for (target, node) in nodes.iter_mut().zip(batch.nodes) {
+            let (first_child, first_triangle) =
+                (node.first_child + first.0, node.first_triangle + first.1);
+            *target = Node { first_child, first_triangle, ..node };
+        }
+        ids.copy_from_slice(&batch.triangle_ids);
+    });
+    Bvh { nodes, triangle_ids, depth }
 }
 
 fn emit_batch(tree: &BinaryTree, node_refs: &[NodeRef]) -> Batch {
-    let (mut batch, mut children) = (Batch::default(), Vec::new());
+    let mut batch = Batch { nodes: Vec::with_capacity(node_refs.len()), ..Default::default() };
+    let mut children = Vec::new();
     for &node_ref in node_refs {
         children.clear();
         expand(tree, node_ref, WIDTH, &mut children);
         let mut node = node_with_grid(tree.bounds(node_ref));
         node.first_child = batch.children.len() as u32;
         node.first_triangle = batch.triangle_ids.len() as u32;
-        for (slot, child) in assign_slots(tree, &children).into_iter().enumerate() {
+        for (slot, child) in assign_slots(&children).into_iter().enumerate() {
             let Some(child) = child else { continue };
-            quantize(&mut node, slot, tree.bounds(child));
-            if is_wide_node(tree, child) {
+            quantize(&mut node, slot, child.bounds);
+            if child.is_node {
                 node.child_masks |= 1 << slot;
-                batch.children.push(child);
+                batch.children.push(child.node_ref);
             } else {
                 let first = batch.triangle_ids.len();
-                add_triangles(tree, child, first, &mut batch.triangle_ids);
+                add_triangles(tree, child.node_ref, first, &mut batch.triangle_ids);
                 node.child_masks |=
                     ((1 << (batch.triangle_ids.len() - first)) - 1) << (8 + 3 * slot);
             }
@@ -75,21 +105,18 @@ fn emit_batch(tree: &BinaryTree, node_refs: &[NodeRef]) -> Batch {
 }
 
 /// Appends the subtrees, at most `children` of them, that replace `node_ref` in a wide node.
-fn expand(tree: &BinaryTree, node_ref: NodeRef, children: usize, found: &mut Vec<NodeRef>) {
-    match tree
-        .inner(node_ref)
-        .map(|inner| (inner.children, inner.decisions.left_children(children)))
-    {
-        None | Some((_, 0)) => found.push(node_ref),
+fn expand(tree: &BinaryTree, node_ref: NodeRef, children: usize, found: &mut Vec<Child>) {
+    let inner = tree.inner(node_ref);
+    match inner.map(|inner| (inner.children, inner.decisions.left_children(children))) {
+        None | Some((_, 0)) => {
+            let is_node = inner.is_some_and(|inner| !inner.decisions.is_leaf());
+            found.push(Child { node_ref, bounds: tree.bounds(node_ref), is_node });
+        }
         Some(([left, right], on_left)) => {
             expand(tree, left, on_left, found);
             expand(tree, right, children - on_left, found);
         }
     }
-}
-
-fn is_wide_node(tree: &BinaryTree, node_ref: NodeRef) -> bool {
-    tree.inner(node_ref).is_some_and(|inner| !inner.decisions.is_leaf())
 }
 
 fn add_triangles(tree: &BinaryTree, node_ref: NodeRef, first: usize, ids: &mut Vec<u32>) {
@@ -103,18 +130,17 @@ fn add_triangles(tree: &BinaryTree, node_ref: NodeRef, first: usize, ids: &mut V
 /// Assigns children to slots by octant: where possible, bit a of the slot is set if the child lies
 /// on the positive side of axis a. Traversal derives its front-to-back order from the slots. Leaves
 /// are not ordered, and take any slot.
-fn assign_slots(tree: &BinaryTree, children: &[NodeRef]) -> [Option<NodeRef>; WIDTH] {
-    let mut slots = [(None, Vec3A::ZERO); WIDTH];
-    for (entry, &child) in slots.iter_mut().zip(children) {
-        *entry = (Some(child), tree.bounds(child).center());
+fn assign_slots(children: &[Child]) -> [Option<&Child>; WIDTH] {
+    let centers = || children.iter().filter(|child| child.is_node).map(|it| it.bounds.center());
+    let node_count = centers().count();
+    if node_count < 2 {
+        return std::array::from_fn(|slot| children.get(slot));
     }
-    let nodes =
-        || slots.iter().filter(|entry| entry.0.is_some_and(|child| is_wide_node(tree, child)));
-    let mean_center = nodes().map(|entry| entry.1).sum::<Vec3A>() / nodes().count().max(1) as f32;
-    for (child, offset) in &mut slots {
-        let is_ordered = child.is_some_and(|child| is_wide_node(tree, child));
-        *offset = if is_ordered { *offset - mean_center } else { Vec3A::ZERO };
-    }
+    let mean_center = centers().sum::<Vec3A>() / node_count as f32;
+    let mut slots: [_; WIDTH] = std::array::from_fn(|slot| {
+        let node = children.get(slot).filter(|child| child.is_node);
+        (children.get(slot), node.map_or(Vec3A::ZERO, |node| node.bounds.center() - mean_center))
+    });
     let octant = |slot: usize| Vec3A::from([0, 1, 2].map(|axis| (slot >> axis & 1) as f32));
     for _ in 0..WIDTH {
         let mut converged = true;

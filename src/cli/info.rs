@@ -8,7 +8,8 @@ use glam::{DVec3, Vec3};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::terminal::{print_lines, warn};
-use crate::compile::CompiledScene;
+use crate::bvh::TreeInfo;
+use crate::compile::SharedScene;
 use crate::error::{Result, printable};
 use crate::import::{self, Loaded, Preamble};
 use crate::job::as_flags;
@@ -48,12 +49,7 @@ pub(crate) fn run(flags: InfoFlags) -> Result<()> {
     sections.extend(geometry(&scene));
     sections.extend([materials(&scene), textures(&scene), lights(&scene)]);
     sections.push(cameras(&scene, &preamble));
-    let bytes = HumanBytes(CompiledScene::new(scene)?.byte_count());
-    sections.push((
-        "memory",
-        format!("{bytes} on each GPU, besides the paths in flight"),
-        Vec::new(),
-    ));
+    sections.extend(compiled(&SharedScene::new(scene)?));
     sections.push(("warnings", warnings.len().to_string(), Vec::new()));
 
     let mut text = String::new();
@@ -91,6 +87,20 @@ fn geometry(scene: &Scene) -> [Section; 3] {
         ("objects", count(objects as usize), Vec::new()),
         ("bounds", format!("{low} to {high} (size {size})"), Vec::new()),
     ]
+}
+
+fn compiled(scene: &SharedScene) -> [Section; 2] {
+    let (compiled, TreeInfo { builder, seconds, bytes, .. }) = scene.with_best_tree();
+    let (builder, threads) = (builder.name(), rayon::current_num_threads());
+    let tree = format!(
+        "{builder}, {}, built on {threads} CPU threads in {seconds:.2} s",
+        HumanBytes(bytes)
+    );
+    let [on_gpu, on_host] =
+        [0, scene.manifest()[0].bytes].map(|geometry| HumanBytes(compiled.byte_count() + geometry));
+    let memory =
+        format!("{on_gpu} on each GPU, besides the paths in flight; {on_host} on each host");
+    [("tree", tree, Vec::new()), ("memory", memory, Vec::new())]
 }
 
 fn materials(scene: &Scene) -> Section {

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::master::Ranks;
 use crate::protocol::{Failure, WorkerId, WorkerMessage};
 use crate::session::{self, Session};
-use crate::transport::{Endpoint, Exit, MpiProgress, Network};
+use crate::transport::{Endpoint, Exit, MpiProgress, Network, Topology};
 use crate::worker::{HANG_SECONDS, WorkerOptions};
 
 /// A rank that stops at the very end would leave the others in `MPI_Finalize` for ever.
@@ -82,11 +82,13 @@ fn check_launch(network: &dyn Network, launcher: Launcher, library: &str) -> Res
     }
 }
 
-/// Where a rank is on its host: which ranks are there, and how many of them have its cores.
-fn neighbours(network: &dyn Network) -> (Vec<u64>, u32) {
+/// Which ranks are on this one's host, how many of them have its cores, and where all others are.
+fn neighbours(network: &dyn Network) -> (Vec<u64>, u32, Topology) {
     let cores = xxh3_64(bytemuck::cast_slice(&crate::host::allowed_cores()));
     let sharers = network.gather_on_host(cores).into_iter().filter(|&other| other == cores).count();
-    (network.gather_on_host(network.rank().into()), sharers as u32)
+    let on_host = network.gather_on_host(network.rank().into());
+    let leaders = network.gather(*on_host.iter().min().expect("this rank is there"));
+    (on_host, sharers as u32, Topology::new(leaders.into_iter().map(|it| it as u32).collect()))
 }
 
 struct Rank<'a> {
@@ -106,7 +108,7 @@ impl Rank<'_> {
         command: impl FnOnce(Session, Option<String>) -> Result<(), Error> + Send,
     ) -> Exit {
         let Self { network, size, library, interrupted } = self;
-        let (rank, (on_host, sharers)) = (network.rank(), neighbours(network));
+        let (rank, (on_host, sharers, topology)) = (network.rank(), neighbours(network));
         let workers = u32::from(is_master_dedicated && size > 1)..size;
         let place = on_host
             .iter()
@@ -121,7 +123,7 @@ impl Rank<'_> {
         // The options hold the processors as they were, and rendering on the CPU keeps to those.
         binding::loosen_default();
         launcher::honour_allocation();
-        let progress = MpiProgress::new(network, size, flags.hang_timeout);
+        let progress = MpiProgress::new(network, topology, flags.hang_timeout);
         with_progress(progress, interrupted, |endpoint| match options {
             Some(options) if rank > 0 => {
                 crate::heap::keep_freed_memory();
@@ -142,8 +144,8 @@ impl Rank<'_> {
 
     /// For a command line that needs no devices. Only rank 0 acts on it.
     fn without_devices(self, command: impl FnOnce() -> u8 + Send) -> Exit {
-        let (rank, _) = (self.network.rank(), neighbours(self.network));
-        let progress = MpiProgress::new(self.network, self.size, HANG_SECONDS);
+        let (rank, (.., topology)) = (self.network.rank(), neighbours(self.network));
+        let progress = MpiProgress::new(self.network, topology, HANG_SECONDS);
         with_progress(progress, self.interrupted, |endpoint| {
             if rank == 0 {
                 endpoint.stop_workers();

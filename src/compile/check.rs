@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::sections::{
-    EnvironmentMapHeader, MaterialsHeader, PARALLEL_RECORDS, Section, SegmentKind, TexturesHeader,
-    TopHeader, TreeHeader, header_of,
+    EnvironmentMapHeader, GeometryHeader, MaterialsHeader, PARALLEL_RECORDS, Section, SegmentKind,
+    TexturesHeader, TopHeader, TreeHeader, header_of,
 };
 use crate::error::{Error, Result};
 use crate::layout::{self, LIGHT_LAMP, LIGHT_LEAF, NONE, TABLE_SIZE};
@@ -27,6 +27,7 @@ pub(super) fn segment(kind: SegmentKind, bytes: &[u8]) -> Result<()> {
         check(bytes, header_of(bytes).ok_or("header")?)
     }
     let checked = match kind {
+        SegmentKind::Geometry => with(geometry, bytes),
         SegmentKind::Tree => with(nodes, bytes).and_then(|()| with(triangles, bytes)),
         SegmentKind::Textures => with(textures, bytes),
         SegmentKind::Materials => with(materials, bytes),
@@ -60,6 +61,26 @@ pub(super) fn links(
 
 fn array<T: Pod>(bytes: &[u8], section: Section<T>) -> Checked<&[T]> {
     section.get(bytes).ok_or("layout")
+}
+
+fn geometry(bytes: &[u8], header: &GeometryHeader) -> Checked {
+    let (meshes, triangles) = (array(bytes, header.meshes)?, array(bytes, header.triangles)?);
+    let vertices = array(bytes, header.positions)?.len();
+    let attributes = [
+        array(bytes, header.normals)?.len(),
+        array(bytes, header.uvs)?.len(),
+        array(bytes, header.colors)?.len(),
+    ];
+    let end_of_meshes = meshes.iter().try_fold(0, |end: u32, mesh| {
+        end.checked_add(mesh.triangle_count).filter(|_| mesh.first_triangle == end)
+    });
+    let is_sound = |corners: &[u32; 3]| corners.iter().all(|&vertex| (vertex as usize) < vertices);
+    require(
+        end_of_meshes == Some(header.triangles.count())
+            && attributes.iter().all(|&count| count == 0 || count == vertices)
+            && triangles.par_iter().with_min_len(PARALLEL_RECORDS).all(is_sound),
+        "geometry",
+    )
 }
 
 /// Each level's children are the next level, so the levels can be counted.

@@ -1,21 +1,23 @@
-//! Memory that a rank can share with its device process, so that a restart copies nothing.
+//! Memory that a rank can share with its device process and with the other ranks of its host.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
+use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapMut};
 use rustix::fs::{MemfdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::memory::FreeMemory;
 
-/// Fewer bytes are copied to the device process instead, which costs no file descriptor.
+/// Fewer bytes are copied to other processes instead, which costs no file descriptor.
 const LEAST_SHARED_BYTES: usize = 4 << 20;
 
-fn failed(error: std::io::Error) -> Error {
+fn failed(error: io::Error) -> Error {
     Error::Failed(format!("no memory for the scene: {error}"))
 }
 
@@ -80,6 +82,12 @@ impl SharedBytes {
         Some(format!("/proc/{}/fd/{}", std::process::id(), self.file.as_ref()?.as_raw_fd()).into())
     }
 
+    /// By which another rank of this host can map them. Nothing if they must be copied.
+    pub fn handle(&self) -> Option<FileHandle> {
+        let identity = identity(&self.file.as_ref()?.metadata().ok()?);
+        Some(FileHandle { path: self.path()?, identity })
+    }
+
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(failed)?;
         // SAFETY: the owner gave up its only writable map before it named the file.
@@ -90,6 +98,34 @@ impl SharedBytes {
         let mut copy = SharedBytesMut::private(bytes.len())?;
         copy.copy_from_slice(bytes);
         copy.finish()
+    }
+}
+
+/// Names a file that another process holds open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FileHandle {
+    path: PathBuf,
+    /// The path may lead to another file by now, or in another container.
+    identity: [u64; 3],
+}
+
+fn identity(file: &Metadata) -> [u64; 3] {
+    [file.dev(), file.ino(), file.len()]
+}
+
+impl FileHandle {
+    /// The bytes outlive their first owner.
+    pub(super) fn open(&self) -> io::Result<SharedBytes> {
+        let confirm = |found: Metadata| match identity(&found) == self.identity {
+            true => Ok(()),
+            false => Err(io::Error::other("its /proc entry leads to another file")),
+        };
+        // Before opening too, which could block if it were a pipe.
+        confirm(self.path.metadata()?)?;
+        let file = File::open(&self.path)?;
+        confirm(file.metadata()?)?;
+        // SAFETY: the owner gave up its only writable map before it named the file.
+        Ok(SharedBytes { map: unsafe { Mmap::map(&file) }?, file: Some(file) })
     }
 }
 

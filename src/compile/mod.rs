@@ -3,6 +3,7 @@
 mod albedo_tables;
 mod cache;
 mod check;
+mod compiled_scene;
 mod environment;
 mod light_tree;
 mod lights;
@@ -11,166 +12,19 @@ mod memory;
 mod prototype;
 mod sections;
 mod segment;
+mod shared_scene;
 mod space;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod textures;
-mod tree;
+mod tree_segment;
+mod trees;
 
-use std::sync::Arc;
-
-use crate::error::Result;
-use crate::kernel::HostScene;
-use crate::layout;
-use crate::scene::Scene;
 pub(crate) use cache::{IDLE_SEGMENT_BYTES, SegmentCache};
-use materials::Materials;
-pub(crate) use memory::{SharedBytes, SharedBytesMut};
-use prototype::Prototype;
-use sections::{
-    EnvironmentMapHeader, KINDS, MaterialsHeader, SectionWriter, SegmentKind, TexturesHeader,
-    TopHeader, TreeHeader,
-};
+pub(crate) use compiled_scene::CompiledScene;
+pub(crate) use memory::{FileHandle, SharedBytes, SharedBytesMut};
+pub(crate) use sections::PerSegment;
 pub(crate) use segment::{Manifest, Segment, SegmentId, SegmentRef, parallel_checksum};
+pub(crate) use shared_scene::SharedScene;
 pub(crate) use space::Space;
-
-/// One `T` for each segment of a scene, in the order of its manifest.
-pub(crate) type PerSegment<T> = [T; KINDS.len()];
-
-/// A scene whose every index has been checked, so that the kernels may trust it.
-pub(crate) struct CompiledScene {
-    segments: PerSegment<Arc<Segment>>,
-    on_host: layout::Scene,
-}
-
-impl CompiledScene {
-    /// The scene's meshes make one prototype. It is dropped once its tree is built, since the tree
-    /// holds all that the kernels read of it.
-    pub fn new(mut scene: Scene) -> Result<Self> {
-        let space = Space::of(&scene);
-        let materials = Materials::new(&scene, &space);
-        let prototype = Prototype::new(&scene, &space, &materials)?;
-        let textures = materials.textures.write(&scene)?;
-        // The builder needs their memory, and freeing gigabytes takes a while.
-        let copied = (std::mem::take(&mut scene.meshes), std::mem::take(&mut scene.images));
-        rayon::spawn(move || drop(copied));
-
-        let geometry = prototype.geometry();
-        let emitters = geometry.emitters();
-        let tree = tree::build(&geometry, &emitters)?.finish()?;
-        let tree =
-            Segment::new(SegmentId { kind: SegmentKind::Tree, hash: prototype.hash() }, tree)?;
-
-        let lights = lights::compile(&scene.lights, &space, &materials, &geometry, &emitters);
-        let sky = environment::compile(scene.environment.as_ref());
-        let (tree_chance, suns, environment) = lights.share_samples(&sky);
-        let mut top = SectionWriter::new();
-        let header = TopHeader {
-            light_nodes: top.copy(&lights.nodes),
-            emitter_bit_trails: top.copy(&lights.emitter_bit_trails),
-            lamps: top.copy(&lights.lamps),
-            suns: top.copy(&suns),
-            features: geometry.features() | materials.features | lights.features | sky.features,
-            tree_chance,
-            light_range: lights.range(&sky),
-            unit_length: space.unit_length as f32,
-            environment,
-        };
-        rayon::spawn(move || drop(prototype));
-        let segments = [
-            tree,
-            Segment::named_by_content(SegmentKind::Textures, textures)?,
-            Segment::named_by_content(SegmentKind::Materials, materials.write()?)?,
-            Segment::named_by_content(SegmentKind::EnvironmentMap, sky.write()?)?,
-            Segment::named_by_content(SegmentKind::Top, top.allocate(&header)?)?,
-        ];
-        Self::from_segments(segments.map(Arc::new))
-    }
-
-    pub fn from_segments(segments: PerSegment<Arc<Segment>>) -> Result<Self> {
-        check::require(segments.each_ref().map(|segment| segment.id().kind) == KINDS, "manifest")
-            .and_then(|()| {
-                let [tree, textures, materials, map, top] = &segments;
-                check::links(
-                    tree.header(),
-                    textures.header(),
-                    materials.header(),
-                    map.header(),
-                    top.header(),
-                )
-            })
-            .map_err(check::damaged)?;
-        let mut scene = Self { segments, on_host: layout::Scene::default() };
-        let address = |segment: &Arc<Segment>| segment.bytes().as_ptr().expose_provenance() as u64;
-        scene.on_host = scene.at(scene.segments.each_ref().map(address));
-        Ok(scene)
-    }
-
-    pub fn segments(&self) -> &PerSegment<Arc<Segment>> {
-        &self.segments
-    }
-
-    pub fn manifest(&self) -> Manifest {
-        self.segments.each_ref().map(|segment| segment.reference())
-    }
-
-    /// Of all its segments.
-    pub fn byte_count(&self) -> u64 {
-        self.manifest().iter().map(|segment| segment.bytes).sum()
-    }
-
-    /// About the highest radiance that its dimmest light causes, and that its brightest does.
-    pub fn light_range(&self) -> [f32; 2] {
-        let [.., top] = &self.segments;
-        top.header::<TopHeader>().light_range
-    }
-
-    /// Its constants, with the addresses of its arrays in host memory.
-    pub fn layout(&self) -> &layout::Scene {
-        &self.on_host
-    }
-
-    pub fn on_host(&self) -> HostScene<'_> {
-        // SAFETY: the segments were checked, and the result borrows them.
-        unsafe { HostScene::new(&self.on_host) }
-    }
-
-    /// The scene for a processor that has copies of its segments at these addresses.
-    pub fn at(&self, addresses: PerSegment<u64>) -> layout::Scene {
-        let [tree_at, textures_at, materials_at, map_at, top_at] = addresses;
-        let [tree, textures, materials, map, top] = &self.segments;
-        let (tree, textures): (&TreeHeader, &TexturesHeader) = (tree.header(), textures.header());
-        let (materials, map): (&MaterialsHeader, &EnvironmentMapHeader) =
-            (materials.header(), map.header());
-        let top: &TopHeader = top.header();
-        layout::Scene {
-            nodes: tree.nodes.at(tree_at),
-            tree: layout::Pointer::new(tree_at),
-            normals: tree.normals.at(tree_at),
-            uvs: tree.uvs.at(tree_at),
-            colors: tree.colors.at(tree_at),
-            objects: tree.objects.at(tree_at),
-            emitter_triangles: tree.emitter_triangles.at(tree_at),
-            texels: textures.texels.at(textures_at),
-            srgb_table: textures.srgb_table.at(textures_at),
-            materials: materials.materials.at(materials_at),
-            textures: materials.textures.at(materials_at),
-            albedo_tables: materials.albedo_tables.at(materials_at),
-            environment_map: map.map.at(map_at),
-            environment_texels: map.texels.at(map_at),
-            environment_cdfs: map.cdfs.at(map_at),
-            light_nodes: top.light_nodes.at(top_at),
-            emitter_bit_trails: top.emitter_bit_trails.at(top_at),
-            lamps: top.lamps.at(top_at),
-            suns: top.suns.at(top_at),
-            triangles_start: tree.triangles.start(),
-            triangle_count: tree.triangles.count(),
-            object_count: tree.objects.count(),
-            sun_count: top.suns.count(),
-            features: top.features,
-            tree_chance: top.tree_chance,
-            unit_length: top.unit_length,
-            environment: top.environment,
-        }
-    }
-}
+pub(crate) use trees::{Cores, Tree, Trees};

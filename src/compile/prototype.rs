@@ -1,14 +1,15 @@
 //! A prototype: geometry in input order and in its own coordinates, as one run of bytes.
 
-use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
+
 use glam::{Vec2, Vec3};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::materials::Materials;
-use super::memory::{SharedBytes, SharedBytesMut};
-use super::sections::{PARALLEL_RECORDS, Section, SectionWriter};
-use super::segment::content_hash;
+use super::memory::SharedBytesMut;
+use super::sections::{GeometryHeader, MeshRecord, PARALLEL_RECORDS, SectionWriter, SegmentKind};
+use super::segment::Segment;
 use super::space::Space;
 use crate::bvh::{Triangles, has_area};
 use crate::error::{Error, Result};
@@ -16,35 +17,9 @@ use crate::kernel::pack_normal;
 use crate::layout::{self, TRIANGLE_HAS_ALPHA};
 use crate::scene::{Mesh, Scene};
 
-/// A run of triangles, with all that a tree must know of their material.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub(super) struct MeshRecord {
-    pub first_triangle: u32,
-    triangle_count: u32,
-    first_vertex: u32,
-    pub object: u32,
-    /// The material's index, with `TRIANGLE_HAS_ALPHA`.
-    pub material: u32,
-    emits: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Header {
-    meshes: Section<MeshRecord>,
-    triangles: Section<[u32; 3]>,
-    positions: Section<Vec3>,
-    normals: Section<u32>,
-    uvs: Section<Vec2>,
-    colors: Section<[u32; 2]>,
-    /// From its own coordinates to render units.
-    scale: f32,
-}
-
 pub(super) struct Prototype {
-    header: Header,
-    bytes: SharedBytes,
+    segment: Arc<Segment>,
+    emitters: Vec<u32>,
 }
 
 /// A prototype's arrays. Each attribute is empty, or has an entry for every vertex.
@@ -84,7 +59,7 @@ impl Prototype {
         }
         let vertices_if = |is_needed: bool| if is_needed { vertices } else { 0 };
         let mut writer = SectionWriter::new();
-        let header = Header {
+        let header = GeometryHeader {
             meshes: writer.copy(&records),
             triangles: writer.reserve(triangles),
             positions: writer.reserve(vertices),
@@ -95,32 +70,33 @@ impl Prototype {
         };
         let mut bytes = writer.allocate_with(&header, SharedBytesMut::private)?;
         write_meshes(&meshes, &records, &header, &mut bytes);
-        Ok(Self { header, bytes: bytes.finish()? })
+        Ok(Self::from_segment(Arc::new(Segment::named_by_content(SegmentKind::Geometry, bytes)?)))
     }
 
-    pub fn hash(&self) -> u128 {
-        content_hash(&self.bytes)
+    pub fn from_segment(segment: Arc<Segment>) -> Self {
+        Self { emitters: Geometry::of(&segment).emitters(), segment }
+    }
+
+    pub fn segment(&self) -> &Arc<Segment> {
+        &self.segment
     }
 
     pub fn geometry(&self) -> Geometry<'_> {
-        let Header { meshes, triangles, positions, normals, uvs, colors, scale } = self.header;
-        Geometry {
-            meshes: self.array(meshes),
-            triangles: self.array(triangles),
-            positions: self.array(positions),
-            normals: self.array(normals),
-            uvs: self.array(uvs),
-            colors: self.array(colors),
-            scale,
-        }
+        Geometry::of(&self.segment)
     }
 
-    fn array<T: Pod>(&self, section: Section<T>) -> &[T] {
-        section.get(&self.bytes).expect("the bytes were laid out with this header")
+    /// The emissive triangles that a ray can hit, in rising order.
+    pub fn emitters(&self) -> &[u32] {
+        &self.emitters
     }
 }
 
-fn write_meshes(meshes: &[&Mesh], records: &[MeshRecord], header: &Header, bytes: &mut [u8]) {
+fn write_meshes(
+    meshes: &[&Mesh],
+    records: &[MeshRecord],
+    header: &GeometryHeader,
+    bytes: &mut [u8],
+) {
     let vertex_counts = || meshes.iter().map(|mesh| mesh.positions.len());
     let triangle_counts = meshes.iter().map(|mesh| mesh.triangles.len());
     fill_runs(header.triangles.get_mut(bytes), triangle_counts, |mesh, triangle| {
@@ -156,7 +132,20 @@ fn fill_runs<T: Send>(
     });
 }
 
-impl Geometry<'_> {
+impl<'a> Geometry<'a> {
+    fn of(segment: &'a Segment) -> Self {
+        let header: &GeometryHeader = segment.header();
+        Self {
+            meshes: segment.array(header.meshes),
+            triangles: segment.array(header.triangles),
+            positions: segment.array(header.positions),
+            normals: segment.array(header.normals),
+            uvs: segment.array(header.uvs),
+            colors: segment.array(header.colors),
+            scale: header.scale,
+        }
+    }
+
     pub fn mesh_of(&self, triangle: u32) -> &MeshRecord {
         &self.meshes[self.meshes.partition_point(|mesh| mesh.first_triangle <= triangle) - 1]
     }
@@ -168,9 +157,8 @@ impl Geometry<'_> {
             | (u32::from(has_alpha) * layout::FEATURE_ALPHA)
     }
 
-    /// The emissive triangles that a ray can hit, in rising order. One that lies behind an earlier
-    /// opaque copy is left out, or its light would count twice.
-    pub fn emitters(&self) -> Vec<u32> {
+    /// One that lies behind an earlier opaque copy is left out, or its light would count twice.
+    fn emitters(&self) -> Vec<u32> {
         let shape = |id: u32| -> [u32; 9] { bytemuck::cast(self.corners(id)) };
         let meshes = self.meshes.iter().filter(|mesh| mesh.emits != 0);
         let ids = meshes.flat_map(|m| m.first_triangle..m.first_triangle + m.triangle_count);
@@ -193,8 +181,12 @@ impl Triangles for Geometry<'_> {
         self.triangles.len() as u32
     }
 
+    #[inline]
     fn corners(&self, id: u32) -> [Vec3; 3] {
-        self.triangles[id as usize].map(|vertex| self.positions[vertex as usize] * self.scale)
+        // `map` is not inlined here.
+        let corner = |vertex: u32| self.positions[vertex as usize] * self.scale;
+        let [a, b, c] = self.triangles[id as usize];
+        [corner(a), corner(b), corner(c)]
     }
 
     fn is_opaque(&self, id: u32) -> bool {

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use glam::{Vec2, Vec3};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +101,8 @@ impl<'a, H: Pod> SectionWriter<'a, H> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum SegmentKind {
+    /// A prototype's triangles in input order.
+    Geometry,
     /// A prototype's BVH, and its triangles in the BVH's order.
     Tree,
     Textures,
@@ -109,7 +112,7 @@ pub(crate) enum SegmentKind {
     Top,
 }
 
-/// A scene has one segment of each kind, in this order.
+/// A scene's segments, in order. Between hosts the geometry takes the place of the tree.
 pub(super) const KINDS: [SegmentKind; 5] = [
     SegmentKind::Tree,
     SegmentKind::Textures,
@@ -118,7 +121,36 @@ pub(super) const KINDS: [SegmentKind; 5] = [
     SegmentKind::Top,
 ];
 
+/// One `T` for each segment of a scene, in the order of its manifest.
+pub(crate) type PerSegment<T> = [T; KINDS.len()];
+
 // The header of each kind of segment. `layout::Scene` describes the arrays.
+
+/// A run of triangles, with all that a tree must know of their material.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct MeshRecord {
+    pub first_triangle: u32,
+    pub triangle_count: u32,
+    pub first_vertex: u32,
+    pub object: u32,
+    /// The material's index, with `TRIANGLE_HAS_ALPHA`.
+    pub material: u32,
+    pub emits: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct GeometryHeader {
+    pub meshes: Section<MeshRecord>,
+    pub triangles: Section<[u32; 3]>,
+    pub positions: Section<Vec3>,
+    pub normals: Section<u32>,
+    pub uvs: Section<Vec2>,
+    pub colors: Section<[u32; 2]>,
+    /// From its own coordinates to render units.
+    pub scale: f32,
+}
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

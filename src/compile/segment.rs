@@ -1,23 +1,30 @@
 //! The parts of a compiled scene, each known by a hash so that it is moved and stored only once.
 
+use std::io;
+
 use bytemuck::Pod;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::check;
-use super::memory::{SharedBytes, SharedBytesMut};
-use super::sections::{KINDS, SegmentKind, header_of};
+use super::memory::{FileHandle, SharedBytes, SharedBytesMut};
+use super::sections::{PerSegment, Section, SegmentKind, header_of};
 use crate::error::Result;
 use crate::kernel::checksum;
 
-/// Segments with one id give the same pixels.
+/// Segments with one id have the same bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SegmentId {
     pub kind: SegmentKind,
-    /// Of its content. For a tree, of the prototype that it was built from: no pixel depends on
-    /// which tree that is.
+    /// Of its content. For a tree, of its geometry and its checksum.
     pub hash: u128,
+}
+
+impl SegmentId {
+    pub fn is_tree(self) -> bool {
+        self.kind == SegmentKind::Tree
+    }
 }
 
 /// What a rank must know of a segment to fetch it.
@@ -30,9 +37,9 @@ pub(crate) struct SegmentRef {
 }
 
 /// Names a scene by its segments.
-pub(crate) type Manifest = [SegmentRef; KINDS.len()];
+pub(crate) type Manifest = PerSegment<SegmentRef>;
 
-pub(super) fn content_hash(bytes: &[u8]) -> u128 {
+fn content_hash(bytes: &[u8]) -> u128 {
     const CHUNK: usize = 1 << 20;
     let hashes: Vec<u128> = bytes.par_chunks(CHUNK).map(xxh3_128).collect();
     xxh3_128_with_seed(bytemuck::cast_slice(&hashes), bytes.len() as u64)
@@ -66,6 +73,21 @@ impl Segment {
         Ok(Self { id, bytes, checksum })
     }
 
+    /// The very memory that another rank of this host has checked.
+    pub fn mapped(
+        SegmentRef { id, checksum, .. }: SegmentRef,
+        file: FileHandle,
+    ) -> io::Result<Self> {
+        Ok(Self { id, bytes: file.open()?, checksum })
+    }
+
+    pub(super) fn tree_of(geometry: &Self, bytes: SharedBytesMut) -> Result<Self> {
+        let mut tree =
+            Self::new(SegmentId { kind: SegmentKind::Tree, ..geometry.id }, bytes.finish()?)?;
+        tree.id.hash = xxh3_128_with_seed(&geometry.id.hash.to_le_bytes(), tree.checksum);
+        Ok(tree)
+    }
+
     pub(super) fn named_by_content(kind: SegmentKind, bytes: SharedBytesMut) -> Result<Self> {
         Self::new(SegmentId { kind, hash: content_hash(&bytes) }, bytes.finish()?)
     }
@@ -84,6 +106,15 @@ impl Segment {
 
     pub fn words(&self) -> &[u64] {
         bytemuck::cast_slice(&self.bytes)
+    }
+
+    pub(super) fn matches_checksum(&self) -> bool {
+        parallel_checksum(self.words()) == self.checksum
+    }
+
+    /// `section` is from its header.
+    pub(super) fn array<T: Pod>(&self, section: Section<T>) -> &[T] {
+        section.get(&self.bytes).expect("the segment was checked")
     }
 
     /// `H` is the header of its kind.

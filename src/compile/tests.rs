@@ -2,8 +2,15 @@ use std::sync::Arc;
 
 use glam::{DVec3, Vec3};
 
+use super::materials::Materials;
+use super::prototype::Prototype;
+use super::sections::{
+    EnvironmentMapHeader, GeometryHeader, KINDS, MaterialsHeader, SegmentKind, TopHeader,
+    TreeHeader,
+};
 use super::*;
-use crate::scene::{AlphaMode, Environment, Light, Material, Mesh, Sky, Slot, Texture};
+use crate::bvh::Builder;
+use crate::scene::{AlphaMode, Environment, Light, Material, Mesh, Scene, Sky, Slot, Texture};
 
 fn triangle(material: u32, shift: f32) -> Mesh {
     let positions = Vec3::AXES.map(|corner| corner * (1.0 - shift)).into();
@@ -22,6 +29,25 @@ fn scene() -> Scene {
         images: vec![Arc::new(image::RgbImage::new(4, 4).into())],
         environment: Some(Environment::new(Sky::Map(image::Rgb32FImage::new(4, 2)))),
         ..Default::default()
+    }
+}
+
+/// So many small triangles, strewn over a cube.
+pub(crate) fn heap(triangles: u32) -> Scene {
+    let mut random = fastrand::Rng::with_seed(0);
+    let centers = (0..triangles).map(|_| Vec3::new(random.f32(), random.f32(), random.f32()));
+    let positions = centers.flat_map(|center| Vec3::AXES.map(|it| center + it / 50.0)).collect();
+    let triangles = (0..triangles).map(|index| [0, 1, 2].map(|it| 3 * index + it)).collect();
+    Scene { meshes: vec![Mesh { positions, triangles, ..Default::default() }], ..scene() }
+}
+
+/// For a tree that another thread builds.
+#[track_caller]
+pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed().as_secs() < 180, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(2));
     }
 }
 
@@ -54,13 +80,50 @@ fn change_renames_only_the_segments_that_it_touches() {
 }
 
 #[test]
-fn tree_is_named_by_its_prototype_and_not_by_its_own_bytes() {
-    let (scene, compiled) = (scene(), compile(|_| ()));
-    let space = Space::of(&scene);
-    let prototype = Prototype::new(&scene, &space, &Materials::new(&scene, &space)).unwrap();
-    let tree = &compiled.segments()[0];
-    assert_eq!(tree.id().hash, prototype.hash());
-    assert_ne!(tree.id().hash, segment::content_hash(tree.bytes()));
+fn scene_has_one_name_between_hosts_and_each_of_its_trees_another() {
+    let [quick, sah] = [Builder::Quick, Builder::Sah]
+        .map(|builder| SharedScene::with_builder(heap(1000), Some(builder)).unwrap());
+    assert_eq!(quick.manifest(), sah.manifest());
+    assert_eq!(quick.manifest()[0].id.kind, SegmentKind::Geometry);
+    assert_ne!(quick.trees().best().segment.id(), sah.trees().best().segment.id());
+}
+
+#[test]
+fn sah_tree_is_asked_for_only_when_it_repays_and_then_replaces_the_quick_one() {
+    let builder = |trees: &Trees| trees.best().info.builder;
+    assert_eq!(builder(SharedScene::new(heap(1000)).unwrap().trees()), Builder::Sah);
+    let scene = SharedScene::new(heap(20_000)).unwrap();
+    let (trees, quick) = (scene.trees(), scene.trees().best().info);
+    assert_eq!(quick.builder, Builder::Quick);
+    trees.expect_use(quick.seconds, Cores::Idle);
+    trees.expect_use(20.0 * quick.seconds, Cores::Shared);
+    assert_eq!(trees.sah_request(), None);
+    trees.add_use(20.0 * quick.seconds);
+    trees.expect_use(0.0, Cores::Idle);
+    assert_eq!(trees.sah_request(), Some(Cores::Idle));
+    wait_until(|| builder(trees) == Builder::Sah);
+
+    let pinned = SharedScene::with_builder(heap(20_000), Some(Builder::Quick)).unwrap();
+    pinned.trees().expect_use(f64::MAX, Cores::Idle);
+    assert_eq!(pinned.trees().sah_request(), None);
+}
+
+#[test]
+fn geometry_that_changed_after_its_checksum_gives_no_tree() {
+    let scene = SharedScene::new(scene()).unwrap();
+    let geometry = scene.segments().next().unwrap();
+    let GeometryHeader { positions, triangles, meshes, .. } = *geometry.header();
+    let tree_after = |damage: &dyn Fn(&mut [u8])| {
+        let mut bytes = SharedBytesMut::private(geometry.bytes().len()).unwrap();
+        bytes.copy_from_slice(geometry.bytes());
+        damage(&mut bytes);
+        let received = Segment::received(geometry.reference(), bytes.finish().unwrap());
+        received.map(|it| Trees::of_received(Arc::new(it), 1).is_ok()).ok()
+    };
+    assert_eq!(tree_after(&|_| ()), Some(true));
+    assert_eq!(tree_after(&|bytes| positions.get_mut(bytes)[0].y = 0.5), Some(false));
+    assert_eq!(tree_after(&|bytes| triangles.get_mut(bytes)[0][1] = 6), None);
+    assert_eq!(tree_after(&|bytes| meshes.get_mut(bytes)[0].first_triangle = 1), None);
 }
 
 #[test]
@@ -71,7 +134,7 @@ fn emitter_behind_an_earlier_opaque_copy_or_without_area_is_no_light() {
         scene.materials.push(gauze);
         let space = Space::of(&scene);
         let prototype = Prototype::new(&scene, &space, &Materials::new(&scene, &space)).unwrap();
-        prototype.geometry().emitters()
+        prototype.emitters().to_vec()
     };
     let copies = |materials: &[u32]| materials.iter().map(|&m| triangle(m, 0.0)).collect();
     assert_eq!(emitters(copies(&[1, 1, 1])), [0]);

@@ -17,12 +17,12 @@ pub(super) struct Cpu(pub Arc<ThreadPool>);
 impl Device for Cpu {
     type Scene = CompiledScene;
 
-    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<CompiledScene, Failure> {
+    fn load(&mut self, scene: &CompiledScene, flip: SceneFlip) -> Result<CompiledScene, Failure> {
         let is_whole = |segment: &Arc<Segment>| {
             parallel_checksum(&flip.words_of(segment)) == segment.reference().checksum
         };
         match self.0.install(|| scene.segments().iter().all(is_whole)) {
-            true => Ok(scene),
+            true => Ok(scene.clone()),
             false => Err(Failure::corrupted("the device's copy of the scene")),
         }
     }

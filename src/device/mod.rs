@@ -128,7 +128,7 @@ trait Device {
     type Scene: Send + Sync;
 
     /// Holds its copy of the scene against the segments' checksums.
-    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<Self::Scene, Failure>;
+    fn load(&mut self, scene: &CompiledScene, flip: SceneFlip) -> Result<Self::Scene, Failure>;
 
     /// Called once, after the first scene is loaded. The device outlives them.
     fn streams(&mut self) -> Result<Vec<Stream<Self::Scene>>, Failure>;

@@ -97,8 +97,34 @@ struct Server<'a> {
 struct Work<S> {
     lease: Option<LeaseKey>,
     batch: Batch,
-    scene: Arc<S>,
+    scene: Arc<Loaded<S>>,
     is_cancelled: Arc<AtomicBool>,
+}
+
+/// A scene on the device.
+struct Loaded<S> {
+    scene: S,
+    /// Nothing is sent. It closes when `scene` has been dropped.
+    freed: (Sender<()>, Receiver<()>),
+}
+
+/// Leases of the `last` scene go on meanwhile, unless its memory is needed.
+fn load<D: Device>(
+    device: &mut D,
+    next: CompiledScene,
+    last: Option<Arc<Loaded<D::Scene>>>,
+    spec: &DeviceSpec,
+) -> Result<Loaded<D::Scene>, Failure> {
+    let last_freed = last.map(|last| last.freed.1.clone());
+    let mut try_load = || device.load(&next, spec.inject_into_scene(&next));
+    let scene = match (try_load(), last_freed) {
+        (Err(failure), Some(freed)) if failure.cause == Cause::OutOfMemory => {
+            _ = freed.recv();
+            try_load()
+        }
+        (loaded, _) => loaded,
+    }?;
+    Ok(Loaded { scene, freed: unbounded() })
 }
 
 impl Server<'_> {
@@ -154,10 +180,8 @@ impl Server<'_> {
                         let parts = parts.map(|part| part.expect("every segment was sent"));
                         let next =
                             CompiledScene::from_segments(parts).map_err(Failure::permanent)?;
-                        // The last scene's memory may be needed for this one.
-                        let is_first = scene.take().is_none();
-                        let flip = spec.inject_into_scene(&next);
-                        scene = Some(Arc::new(device.load(next, flip)?));
+                        let is_first = scene.is_none();
+                        scene = Some(Arc::new(load(device, next, scene.take(), spec)?));
                         for stream in if is_first { device.streams()? } else { Vec::new() } {
                             let work = work.clone();
                             scope.spawn(move || self.render(stream, &work, spec, clock));
@@ -191,7 +215,7 @@ impl Server<'_> {
             let monitor =
                 Monitor { has_progressed: self.has_progressed, is_cancelled: &is_cancelled };
             let (start, seconds_before) = (Instant::now(), read(1));
-            let mut result = match stream(&scene, &batch, &monitor) {
+            let mut result = match stream(&scene.scene, &batch, &monitor) {
                 Ok(result) => result,
                 Err(failure) => return self.reply(Reply::Failed(failure)),
             };

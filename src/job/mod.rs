@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::compile::{CompiledScene, Space};
+use crate::compile::{SharedScene, Space};
 use crate::error::{Error, Result};
 use crate::film::{Outputs, Picture, StripSums};
 use crate::layout::View;
@@ -58,7 +58,7 @@ pub(crate) struct Frame {
 /// Frames that are ready to render. It says nothing of who renders them.
 #[derive(Clone)]
 pub(crate) struct Job {
-    pub scenes: Vec<Arc<CompiledScene>>,
+    pub scenes: Vec<Arc<SharedScene>>,
     pub frames: Vec<Frame>,
     pub settings: ImageSettings,
     pub outputs: Outputs,
@@ -71,10 +71,11 @@ impl Setup {
         let black_image_hint = black_image_hint::guess(&self).into();
         let Self { scene, frames, settings, outputs, .. } = self;
         let space = Space::of(&scene);
-        let scene = Arc::new(CompiledScene::new(scene)?);
+        let scene = Arc::new(SharedScene::new(scene)?);
+        let (compiled, _) = scene.with_best_tree();
         let frame = |(number, camera)| {
             let view = space.view(&camera, settings.size);
-            let film_scale = FilmScale::choose(&scene, view, &settings);
+            let film_scale = FilmScale::choose(&compiled, view, &settings);
             Frame { number, view, scene: SceneIndex(0), film_scale }
         };
         let frames = frames.into_par_iter().map(frame).collect();

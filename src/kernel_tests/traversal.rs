@@ -1,13 +1,14 @@
-//! The tree finds what brute force finds, on both builds of the kernels.
+//! Either builder's tree finds what brute force finds, on both builds of the kernels.
 
 use glam::Vec3;
 
 use super::{Inspector, Query, Random, inspector};
-use crate::compile::CompiledScene;
+use crate::bvh::Builder;
+use crate::compile::{CompiledScene, SharedScene};
 use crate::layout::NONE;
 use crate::scene::{Material, Mesh, Scene};
 
-fn compile(triangles: &[[Vec3; 3]]) -> CompiledScene {
+fn compile(triangles: &[[Vec3; 3]], builder: Builder) -> CompiledScene {
     let mesh = Mesh {
         positions: triangles.concat(),
         triangles: (0..triangles.len() as u32).map(|t| [3 * t, 3 * t + 1, 3 * t + 2]).collect(),
@@ -15,12 +16,13 @@ fn compile(triangles: &[[Vec3; 3]]) -> CompiledScene {
     };
     let scene =
         Scene { meshes: vec![mesh], materials: vec![Material::default()], ..Default::default() };
-    CompiledScene::new(scene).unwrap()
+    SharedScene::with_builder(scene, Some(builder)).unwrap().with_best_tree().0
 }
 
 /// Aims at corners, edges and insides of triangles, some rays along an axis. Returns the hits.
 fn compare(triangles: &[[Vec3; 3]]) -> Vec<u32> {
-    let (scene, mut random) = (compile(triangles), Random(0));
+    let [scene, quick] = [Builder::Sah, Builder::Quick].map(|it| compile(triangles, it));
+    let mut random = Random(0);
     let ray = |index: usize| {
         let [a, b, c] = triangles[(random.number() * triangles.len() as f32) as usize];
         let aims =
@@ -38,6 +40,7 @@ fn compare(triangles: &[[Vec3; 3]]) -> Vec<u32> {
             .id;
         for kernels in [Inspector::fastest(), Inspector::portable()] {
             assert_eq!(kernels.ask(&scene, query).id, expected, "ray {index}");
+            assert_eq!(kernels.ask(&quick, query).id, expected, "ray {index}, quick tree");
         }
         expected
     };
@@ -101,6 +104,15 @@ fn shrinking_triangles_do_not_make_the_tree_too_deep() {
 }
 
 #[test]
+fn concentric_triangles() {
+    let triangle = |index: u32| {
+        let [x, y, z] = [1, 7, 49].map(|step| (1 + index / step % 7) as f32);
+        [Vec3::new(-x, -y, z), Vec3::new(x, -y, -z), Vec3::new(0.0, y, 0.0)]
+    };
+    assert_agrees(&(0..700).map(triangle).collect::<Vec<_>>());
+}
+
+#[test]
 fn triangles_without_area_are_never_hit() {
     assert!(compare(&[[Vec3::ZERO, Vec3::X, Vec3::X * 2.0]; 3]).iter().all(|&id| id == NONE));
 }
@@ -110,7 +122,7 @@ fn no_ray_leaves_a_closed_mesh_through_a_corner_or_an_edge() {
     let rim = |index: u32| on_circle((index % 300) as f32 / 300.0) * 0.9;
     let sides = |index| [Vec3::Y, -Vec3::Y].map(|tip| [tip * 0.7, rim(index), rim(index + 1)]);
     let triangles: Vec<_> = (0..300).flat_map(sides).collect();
-    let (scene, mut random) = (compile(&triangles), Random(0));
+    let (scene, mut random) = (compile(&triangles, Builder::Quick), Random(0));
     for [a, b, c] in triangles.repeat(10) {
         for target in [a, b, a.lerp(b, random.number()), b.lerp(c, random.number())] {
             let origin = (random.in_unit_cube() - 0.5) * 0.2;

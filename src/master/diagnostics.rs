@@ -8,7 +8,7 @@ use glam::{DVec3, Vec3};
 
 use super::Ranks;
 use crate::clock::AwakeClock;
-use crate::compile::{CompiledScene, Space};
+use crate::compile::{SharedScene, Space};
 use crate::error::Result;
 use crate::layout::View;
 use crate::protocol::{
@@ -101,13 +101,14 @@ pub(crate) fn run(
     let assignment = Assignment {
         job: JobId::default(),
         index: SceneIndex::default(),
-        scene: Arc::new(CompiledScene::new(scene)?),
+        scene: Arc::new(SharedScene::new(scene)?),
         probe: batch(&settings, view, Tile { y: SIDE / 2, height: 1, ..settings.area() }, 2),
     };
     // A lease's number is its samples per pixel.
     let lease = |spp: u32| MasterMessage::Lease {
         id: LeaseId(spp.into()),
         batch: batch(&settings, view, settings.area(), spp),
+        seconds_left: 0.0,
     };
     let Ranks { workers, silence_seconds, .. } = ranks.unwrap_or(Ranks::never_silent(0..1));
     let mut workers: BTreeMap<_, _> =
@@ -151,7 +152,8 @@ pub(crate) fn run(
                 worker.later_failures.push(failure);
                 (worker.is_done, worker.samples_per_second) = (true, None);
             }
-            WorkerMessage::SceneReceived
+            WorkerMessage::SceneReceived(_)
+            | WorkerMessage::TreeLoaded(_)
             | WorkerMessage::Heartbeat
             | WorkerMessage::Interrupted => {}
         }

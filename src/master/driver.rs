@@ -352,7 +352,9 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
                     batch.push(self.frames[frame as usize].view, self.grid.tile(tile), samples);
                 }
                 self.stats.on_lend(self.now, worker, lease, &batch);
-                self.outputs.push(Output::Send(worker, MasterMessage::Lease { id: lease, batch }));
+                let seconds_left = self.scheduler.seconds_left().unwrap_or(0.0);
+                let lease = MasterMessage::Lease { id: lease, batch, seconds_left };
+                self.outputs.push(Output::Send(worker, lease));
             }
             // Only `on_result` has the sums.
             Action::Accept(_) => {}

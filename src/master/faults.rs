@@ -81,6 +81,11 @@ impl Stats {
         }
     }
 
+    pub fn warn_of_own_copy(&mut self, id: WorkerId, reason: &str) {
+        let warning = format!("{}: {reason}; it takes memory for its own copy", self.name(id));
+        self.warn_once(None, "own copy", warning);
+    }
+
     /// The error of a job that has no device left, with a table of the causes.
     pub fn no_workers_error(&self) -> Error {
         let mut text = String::from(match self.first_lease_at {

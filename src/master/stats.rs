@@ -3,9 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Notice;
+use crate::bvh::TreeInfo;
 use crate::job::Frame;
-use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, LeaseId, WorkerId, WorkerMessage};
-use crate::report::{LeaseRecord, Report, Span, TaskRecord, Timeline, WorkerReport, WriteRecord};
+use crate::protocol::{
+    Batch, BatchResult, DeviceInfo, Failure, LeaseId, Receipt, WorkerId, WorkerMessage,
+};
+use crate::report::{
+    LeaseRecord, Report, Span, TaskRecord, Timeline, TreeReport, WorkerReport, WriteRecord,
+};
 use crate::tile::{Grid, Task};
 
 #[derive(Default)]
@@ -17,6 +22,7 @@ pub(super) struct WorkerStats {
     holding_since: f64,
     holding_seconds: f64,
     is_starting: bool,
+    tree: Option<TreeInfo>,
 }
 
 #[derive(Default)]
@@ -75,7 +81,12 @@ impl Stats {
                 (worker.report.host, worker.report.cores) = (host.name.clone(), host.cores.clone());
                 worker.is_starting = true;
             }
-            WorkerMessage::SceneReceived => self.scene_spread_at = self.scene_spread_at.max(at),
+            WorkerMessage::SceneReceived(Receipt { bytes, unshared }) => {
+                worker.report.scene_bytes_received += bytes;
+                self.scene_spread_at = self.scene_spread_at.max(at);
+                unshared.iter().for_each(|reason| self.warn_of_own_copy(id, reason));
+            }
+            WorkerMessage::TreeLoaded(tree) => worker.on_tree_loaded(at, *tree),
             WorkerMessage::Opened(device) => self.on_opened(at, id, device),
             WorkerMessage::Started { seconds } => {
                 worker.report.init_attempts += 1;
@@ -234,6 +245,15 @@ impl Stats {
 }
 
 impl WorkerStats {
+    fn on_tree_loaded(&mut self, at_seconds: f64, tree: TreeInfo) {
+        // A device that is started again gets the same tree again.
+        if self.tree.replace(tree) != Some(tree) {
+            let TreeInfo { builder, rank, seconds: build_seconds, bytes } = tree;
+            let builder = builder.name().into();
+            self.report.trees.push(TreeReport { builder, rank, build_seconds, bytes, at_seconds });
+        }
+    }
+
     fn release(&mut self, now: f64, is_over: impl Fn(LeaseId) -> bool) {
         if !self.leases.is_empty() {
             self.holding_seconds += (now - self.holding_since).max(0.0);

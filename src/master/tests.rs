@@ -94,7 +94,7 @@ impl Script<'_> {
         }
         for output in self.driver.take_outputs() {
             match output {
-                Output::Send(worker, MasterMessage::Lease { id, batch }) => {
+                Output::Send(worker, MasterMessage::Lease { id, batch, .. }) => {
                     self.leases.entry(worker).or_default().push_back((id, batch))
                 }
                 Output::Save(checkpoint) => self.saves.push(checkpoint),

@@ -6,6 +6,7 @@ mod packet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bvh::TreeInfo;
 pub(crate) use batch::{Batch, BatchResult};
 pub(crate) use failure::{Cause, Failure, Remedy};
 pub(crate) use packet::{Message, pack, receive, send, unpack};
@@ -67,6 +68,8 @@ pub(crate) enum MasterMessage<S> {
     Lease {
         id: LeaseId,
         batch: Batch,
+        /// About how long the job will go on; 0 until that is known.
+        seconds_left: f64,
     },
     /// The leases sent so far are no longer wanted.
     Cancel,
@@ -81,7 +84,9 @@ impl<S> MasterMessage<S> {
             Self::Load(Assignment { job, index, scene, probe }) => {
                 MasterMessage::Load(Assignment { job, index, scene: convert(index, scene), probe })
             }
-            Self::Lease { id, batch } => MasterMessage::Lease { id, batch },
+            Self::Lease { id, batch, seconds_left } => {
+                MasterMessage::Lease { id, batch, seconds_left }
+            }
             Self::Cancel => MasterMessage::Cancel,
             Self::Restart => MasterMessage::Restart,
         }
@@ -96,12 +101,23 @@ pub(crate) struct HostInfo {
     pub mpi_library: Option<String>,
 }
 
+/// How a scene reached a rank.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    /// Of segments that came through MPI since the last receipt.
+    pub bytes: u64,
+    /// Why the rank has a copy of its own, where it should share that of its host.
+    pub unshared: Option<String>,
+}
+
 /// From a worker to the master.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum WorkerMessage {
     Hello(HostInfo),
     /// The scene's segments have reached its rank.
-    SceneReceived,
+    SceneReceived(Receipt),
+    /// Later leases are traced in this tree.
+    TreeLoaded(TreeInfo),
     /// A try at starting a device failed. Unless `is_last`, another follows.
     StartFailed {
         failure: Failure,

@@ -56,7 +56,7 @@ pub(crate) struct Report {
 
     /// Reading the scene's files.
     pub load_seconds: f64,
-    /// Building the trees and the other buffers.
+    /// Building the first tree and the other buffers.
     pub bvh_seconds: f64,
     pub broadcast_seconds: f64,
     /// What was left of the devices' start-up when the scene was ready for them.
@@ -126,6 +126,10 @@ pub(crate) struct WorkerReport {
     pub cores: Vec<u32>,
     pub init_attempts: u32,
     pub init_seconds: f64,
+    /// Of the scene, through MPI. What it shares with another rank of its host is left out.
+    pub scene_bytes_received: u64,
+    /// Those that its device traced, in order.
+    pub trees: Vec<TreeReport>,
 
     pub leases: u64,
     pub tasks: u64,
@@ -142,6 +146,19 @@ pub(crate) struct WorkerReport {
     /// While busy.
     pub samples_per_second: f64,
     pub rays_per_second: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TreeReport {
+    /// `quick` or `sah`.
+    pub builder: String,
+    /// Whose cores built it.
+    pub rank: u32,
+    pub build_seconds: f64,
+    pub bytes: u64,
+    /// When it went to the device, since the start of rank 0.
+    pub at_seconds: f64,
 }
 
 /// Something that went wrong and what was done about it.

@@ -41,8 +41,7 @@ impl Scheduler {
 
     fn pass_inputs(&self, target: u32) -> PassInputs {
         let pixels = self.config.grid.area.pixel_count();
-        // Adding and taking away speeds leaves a rounding error where there should be zero.
-        let speed = Some(self.workers.measured_speed()).filter(|&speed| speed > 1e-3);
+        let speed = self.measured_speed();
         let seconds_out = speed.map_or(0.0, |speed| self.ledger.lent as f64 / speed);
         PassInputs {
             target,

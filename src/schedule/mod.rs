@@ -252,6 +252,17 @@ impl Scheduler {
         open.sum::<f64>() + self.work.frames.len() as f64 * pixels * f64::from(self.config.spp)
     }
 
+    /// About how long rendering will go on. Nothing until a speed has been measured.
+    pub fn seconds_left(&self) -> Option<f64> {
+        let allowed = self.config.deadline.map_or(f64::MAX, |deadline| deadline - self.now);
+        Some(allowed.min(self.samples_left() / self.measured_speed()?))
+    }
+
+    fn measured_speed(&self) -> Option<f64> {
+        // Adding and taking away speeds leaves a rounding error where there should be zero.
+        Some(self.workers.measured_speed()).filter(|&speed| speed > 1e-3)
+    }
+
     /// Whether every frame has been begun, and the rest should take less than `seconds`.
     pub fn ends_within(&self, seconds: f64) -> bool {
         self.work.frames.is_empty() && self.samples_left() < seconds * self.workers.measured_speed()

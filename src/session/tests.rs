@@ -11,7 +11,7 @@ use crate::protocol::{Batch, Cause, Failure, LeaseId, Remedy, SceneIndex, Worker
 use crate::sink::{FileSink, MemorySink};
 use crate::spec::RenderSpec;
 use crate::transport::loopback::Loopback;
-use crate::transport::{Exit, MpiProgress};
+use crate::transport::{Exit, MpiProgress, Topology};
 
 fn job(words: &str) -> Job {
     let spec = RenderSpec::of(&format!("size=24x16 spp=2 {words}"));
@@ -114,7 +114,7 @@ fn ranks_render_frames_of_several_scenes_job_after_job() {
         let start = |(mut network, rank): (Loopback, u32)| {
             let (sender, endpoint) = crossbeam_channel::bounded(1);
             scope.spawn(move || {
-                let progress = MpiProgress::new(&mut network, 3, 60.0);
+                let progress = MpiProgress::new(&mut network, Topology::new(vec![0, 1, 1]), 60.0);
                 sender.send(progress.endpoint().clone()).unwrap();
                 assert_eq!(progress.run(&AtomicBool::new(false)), Exit::Finalize(0));
             });
@@ -150,7 +150,10 @@ fn panic_of_a_writer_or_a_worker_ends_the_job_with_an_error() {
 
     // The worker cannot choose pixels to verify from a lease that has none.
     let batch = Batch::new(job.settings.sampling_at(0));
-    session.endpoint.send_to_worker(WorkerId(0), MasterMessage::Lease { id: LeaseId(0), batch });
+    session.endpoint.send_to_worker(
+        WorkerId(0),
+        MasterMessage::Lease { id: LeaseId(0), batch, seconds_left: 0.0 },
+    );
     for _ in 0..2 {
         let error = render(&mut session, &job).1.result.unwrap_err();
         assert!(error.to_string().contains("the worker's thread panicked"), "{error}");

@@ -321,7 +321,7 @@ impl Cluster<'_> {
     fn carry_out(&mut self) {
         for output in self.driver.take_outputs() {
             match output {
-                Output::Send(worker, MasterMessage::Lease { id, batch }) => {
+                Output::Send(worker, MasterMessage::Lease { id, batch, .. }) => {
                     self.lend(worker, id, &batch)
                 }
                 Output::Send(from, MasterMessage::Load(assignment)) => {

@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
-use crate::compile::CompiledScene;
+use crate::compile::SharedScene;
 use crate::protocol::{MasterMessage, WorkerId, WorkerMessage};
 
 /// A message from the master, within a process.
-pub(crate) type LocalMessage = MasterMessage<Arc<CompiledScene>>;
+pub(crate) type LocalMessage = MasterMessage<Arc<SharedScene>>;
 
 /// A message as the master gets it.
 pub(crate) struct Envelope {

@@ -7,7 +7,7 @@ mod endpoint;
 pub(crate) mod loopback;
 mod membership;
 mod mpi_progress;
-mod relay;
+mod supply;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,8 @@ pub(crate) use endpoint::{Endpoint, Envelope, LocalMessage};
 use membership::Control;
 pub(crate) use membership::Exit;
 pub(crate) use mpi_progress::{MpiProgress, SLEEP_SECONDS};
-use relay::RelayMessage;
+pub(crate) use supply::Topology;
+use supply::{RelayMessage, SupplyMessage};
 
 /// What raytrace needs of MPI. Only the gathers and `finalize` may block.
 pub trait Network {
@@ -47,7 +48,7 @@ pub trait Network {
 enum Wire {
     ToWorker(MasterMessage<Manifest>),
     ToMaster(WorkerMessage),
-    Relay(RelayMessage),
+    Supply(SupplyMessage),
     Control(Control),
 }
 
@@ -55,7 +56,7 @@ impl Message for Wire {
     fn payload(&mut self) -> Option<&mut Vec<u64>> {
         match self {
             Self::ToMaster(WorkerMessage::Result { result, .. }) => Some(&mut result.sums),
-            Self::Relay(RelayMessage::Chunk { words, .. }) => Some(words),
+            Self::Supply(SupplyMessage::Relay(RelayMessage::Chunk { words, .. })) => Some(words),
             _ => None,
         }
     }

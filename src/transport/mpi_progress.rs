@@ -1,5 +1,5 @@
 //! The one thread of a rank that calls MPI. It moves messages between the network and the endpoint,
-//! and does the input and output of the relay and of the heartbeats.
+//! and does the input and output of the scenes' supply and of the heartbeats.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, unbounded};
 use super::checksums::{ChecksumThreads, corrupted_message};
 use super::endpoint::{Endpoint, Envelope, Request};
 use super::membership::{Control, Exit, Membership};
-use super::relay::{Relay, RelayMessage};
+use super::supply::{RelayMessage, SceneSupply, SupplyMessage, Topology};
 use super::{Network, Wire};
 use crate::clock::AwakeClock;
 use crate::compile::Manifest;
@@ -28,7 +28,8 @@ pub(crate) struct MpiProgress<'a> {
     requests: Receiver<Request>,
     clock: AwakeClock,
     membership: Membership,
-    relay: Relay,
+    /// Nothing once the workers are stopped.
+    supply: Option<SceneSupply>,
     /// None but on rank 0.
     checksums: ChecksumThreads,
     /// It is passed to the worker when the scene's segments are here.
@@ -38,7 +39,8 @@ pub(crate) struct MpiProgress<'a> {
 
 impl<'a> MpiProgress<'a> {
     /// `silence_seconds` is how long a rank may not answer.
-    pub fn new(network: &'a mut dyn Network, ranks: u32, silence_seconds: f64) -> Self {
+    pub fn new(network: &'a mut dyn Network, topology: Topology, silence_seconds: f64) -> Self {
+        let ranks = topology.rank_count();
         network.survive_errors();
         let (rank, (sender, requests)) = (network.rank(), unbounded());
         let endpoint = Arc::new(Endpoint::on_rank(rank, sender));
@@ -49,7 +51,7 @@ impl<'a> MpiProgress<'a> {
             requests,
             clock: AwakeClock::start(),
             membership: Membership::new(rank, ranks, silence_seconds),
-            relay: Relay::new(rank),
+            supply: Some(SceneSupply::new(rank, topology, silence_seconds)),
             checksums: if rank == 0 {
                 ChecksumThreads::start(&endpoint)
             } else {
@@ -70,7 +72,8 @@ impl<'a> MpiProgress<'a> {
         let mut active_at = 0.0;
         loop {
             let now = self.clock.now();
-            let is_busy = self.network.is_busy() || self.relay.is_downloading();
+            let is_busy = self.network.is_busy()
+                || self.supply.as_ref().is_some_and(SceneSupply::is_downloading);
             let arrived = self.network.poll();
             let sleep = match (&arrived, self.ranks) {
                 (Some(_), _) => 0.0,
@@ -90,9 +93,7 @@ impl<'a> MpiProgress<'a> {
             if let Some((from, words)) = arrived
                 && let Err(failure) = self.on_arrival(from, words, now)
             {
-                let worker = WorkerId(if self.rank == 0 { from } else { self.rank });
-                let lost = WorkerMessage::DeviceLost { failure, is_last: true };
-                self.endpoint.send_to_master(worker, lost);
+                self.retire(if self.rank == 0 { from } else { self.rank }, failure);
             }
             if self.rank > 0 && interrupted.swap(false, Ordering::Relaxed) {
                 self.send(0, Wire::ToMaster(WorkerMessage::Interrupted));
@@ -110,11 +111,12 @@ impl<'a> MpiProgress<'a> {
         }
     }
 
-    /// Tells the relay and the membership the time, and sends what they have to send.
+    /// Tells the supply and the membership the time, and sends what they have to send.
     fn advance(&mut self, now: f64) -> Option<Exit> {
-        self.relay.on_tick(now);
-        for (to, message) in std::mem::take(&mut self.relay.outbox) {
-            self.send(to, Wire::Relay(message));
+        self.pass_on_assignment(now);
+        for (to, message) in self.supply.as_mut().map(SceneSupply::take_outbox).unwrap_or_default()
+        {
+            self.send(to, Wire::Supply(message));
         }
         let exit = self.membership.poll(now, self.network.is_busy());
         for (to, control) in std::mem::take(&mut self.membership.outbox) {
@@ -126,6 +128,11 @@ impl<'a> MpiProgress<'a> {
             }
         }
         exit
+    }
+
+    fn retire(&self, rank: u32, failure: Failure) {
+        let lost = WorkerMessage::DeviceLost { failure, is_last: true };
+        self.endpoint.send_to_master(WorkerId(rank), lost);
     }
 
     /// Gives rank 0's last messages a second to leave.
@@ -148,14 +155,17 @@ impl<'a> MpiProgress<'a> {
             Request::ToWorker(worker, message) => {
                 self.has_sent_lease |= matches!(message, MasterMessage::Lease { .. });
                 let message = message.map_scene(|_, scene| {
-                    self.relay.publish(&scene);
+                    self.supply.iter_mut().for_each(|supply| supply.publish(&scene));
                     scene.manifest()
                 });
                 self.send(worker.0, Wire::ToWorker(message));
             }
             Request::ToMaster(message) => self.send(0, Wire::ToMaster(message)),
             Request::Prefault { bytes } => crate::heap::prefault(bytes),
-            Request::StopWorkers => self.membership.stop_workers(),
+            Request::StopWorkers => {
+                self.supply = None;
+                self.membership.stop_workers();
+            }
             Request::Finish(status) => self.membership.finish(now, status),
         }
     }
@@ -172,21 +182,25 @@ impl<'a> MpiProgress<'a> {
                 self.checksums.submit(envelope)
             }
             Wire::ToWorker(MasterMessage::Load(assignment)) => {
-                self.relay.want(&assignment.scene, now).map_err(Failure::permanent)?;
+                self.supply.iter_mut().for_each(|supply| supply.want(assignment.scene, now));
                 self.assignment = Some(assignment);
             }
             Wire::ToWorker(message) => {
                 let message = message.map_scene(|_, _| unreachable!("only a load has a scene"));
                 self.endpoint.send_to_worker(WorkerId(self.rank), message);
             }
-            Wire::Relay(RelayMessage::Chunk { words, .. }) if !checksum.matches(&words) => {
+            Wire::Supply(SupplyMessage::Relay(RelayMessage::Chunk { words, .. }))
+                if !checksum.matches(&words) =>
+            {
                 return Err(corrupted_message());
             }
-            Wire::Relay(message) => {
-                self.relay.on_message(from, message, now).map_err(Failure::permanent)?
+            Wire::Supply(message) => {
+                if let Some(supply) = &mut self.supply {
+                    supply.on_message(from, message, now);
+                }
             }
         }
-        self.pass_on_assignment()
+        Ok(())
     }
 
     fn on_control(&mut self, from: u32, control: Control) {
@@ -196,22 +210,26 @@ impl<'a> MpiProgress<'a> {
                 self.endpoint.send_to_master(WorkerId(from), WorkerMessage::Heartbeat)
             }
             Control::Stop => {
-                (self.relay, self.assignment) = (Relay::new(self.rank), None);
+                (self.supply, self.assignment) = (None, None);
                 self.endpoint.stop_workers();
             }
             _ => {}
         }
     }
 
-    fn pass_on_assignment(&mut self) -> Result<(), Failure> {
-        let scene = self.assignment.as_ref().and_then(|it| self.relay.scene(&it.scene));
-        if let Some(scene) = scene {
-            let load = MasterMessage::Load(self.assignment.take().expect("it named the scene"));
-            let (worker, scene) = (WorkerId(self.rank), scene.map_err(Failure::permanent)?);
-            self.endpoint.send_to_master(worker, WorkerMessage::SceneReceived);
-            self.endpoint.send_to_worker(worker, load.map_scene(|_, _| Arc::new(scene)));
+    fn pass_on_assignment(&mut self, now: f64) {
+        let Some(supplied) = self.supply.as_mut().and_then(|supply| supply.poll(now)) else {
+            return;
+        };
+        let Some(assignment) = self.assignment.take() else { return };
+        match supplied {
+            Ok((scene, receipt)) => {
+                let (worker, load) = (WorkerId(self.rank), MasterMessage::Load(assignment));
+                self.endpoint.send_to_master(worker, WorkerMessage::SceneReceived(receipt));
+                self.endpoint.send_to_worker(worker, load.map_scene(|_, _| scene));
+            }
+            Err(error) => self.retire(self.rank, Failure::permanent(error)),
         }
-        Ok(())
     }
 }
 
@@ -226,7 +244,7 @@ mod tests {
         let [mut master, mut worker] = Loopback::ranks();
         worker.send(0, words);
         worker.send(0, pack(Wire::Control(Control::Bye)));
-        let progress = MpiProgress::new(&mut master, 2, 10.0);
+        let progress = MpiProgress::new(&mut master, Topology::new(vec![0, 1]), 10.0);
         let endpoint = progress.endpoint().clone();
         endpoint.finish(0);
         assert_eq!(progress.run(&AtomicBool::new(false)), Exit::Finalize(0));
@@ -245,7 +263,7 @@ mod tests {
         assert!(matches!(read, WorkerMessage::Result { result, .. } if result == sums));
         let segment = CompiledScene::new(Default::default()).unwrap().manifest()[0].id;
         let chunk = RelayMessage::Chunk { segment, chunk: 0, words: vec![4, 5] };
-        for words in [sent, pack(Wire::Relay(chunk))] {
+        for words in [sent, pack(Wire::Supply(SupplyMessage::Relay(chunk)))] {
             for index in 0..words.len() {
                 let mut changed = words.clone();
                 changed[index] ^= 1;

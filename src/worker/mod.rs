@@ -1,6 +1,7 @@
 //! A worker keeps one device going for the master: it starts it, gives it leases, checks its
 //! results, and replaces it when it fails. It outlives jobs and scenes.
 
+mod load;
 mod open;
 mod start;
 mod verify;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, never, select};
 
 use crate::clock::AwakeClock;
-use crate::compile::CompiledScene;
+use crate::compile::{CompiledScene, SharedScene};
 use crate::device::{Backend, DeviceProcess, DeviceSpec, Injection, LeaseKey, Reply, Request};
 use crate::host;
 use crate::protocol::{
@@ -126,7 +127,7 @@ struct Worker {
     clock: AwakeClock,
     verifier: Verifier,
     /// The latest that the master has sent, and whether the master has been told that it is loaded.
-    assignment: Option<Assignment<Arc<CompiledScene>>>,
+    assignment: Option<Assignment<Arc<SharedScene>>>,
     is_ready: bool,
     /// Since the last result.
     failures: u32,
@@ -140,6 +141,8 @@ struct Device {
     gpu: Option<u32>,
     /// It has passed a probe of this scene.
     scene: Option<Arc<CompiledScene>>,
+    /// Until then it may be uploading another tree, and show no progress.
+    uploads_until: f64,
     leases: BTreeMap<LeaseKey, Expectation>,
 }
 
@@ -157,7 +160,11 @@ impl From<Failure> for Halt {
 
 /// What ended a wait.
 enum Wake {
-    Lease(LeaseId, Batch),
+    Lease {
+        id: LeaseId,
+        batch: Batch,
+        seconds_left: f64,
+    },
     Restart,
     /// The result of a lease has been dealt with, and shows as [`Reply::Progress`].
     Reply(Reply),
@@ -218,7 +225,9 @@ impl Worker {
         );
         select! {
             recv(self.inbox) -> message => match message.map_err(|_| Halt::Stopped)? {
-                MasterMessage::Lease { id, batch } => return Ok(Wake::Lease(id, batch)),
+                MasterMessage::Lease { id, batch, seconds_left } => {
+                    return Ok(Wake::Lease { id, batch, seconds_left });
+                }
                 MasterMessage::Restart => return Ok(Wake::Restart),
                 MasterMessage::Load(assignment) => {
                     (self.assignment, self.is_ready) = (Some(assignment), false)
@@ -259,6 +268,7 @@ impl Worker {
             device.leases.remove(&(job, lease)).expect("a device renders what it is sent");
         expectation.check(&mut result)?;
         self.send(WorkerMessage::Result { job, lease, device_seconds, result });
+        self.assignment.iter().for_each(|it| it.scene.trees().add_use(device_seconds));
         self.failures = 0;
         Ok(())
     }
@@ -285,12 +295,15 @@ impl Worker {
             }
             match wake {
                 Wake::Restart => return Ok(()),
-                Wake::Lease(id, mut batch) => {
+                Wake::Lease { id, mut batch, seconds_left } => {
+                    self.update_tree(device, seconds_left);
                     let scene = device.scene.as_ref().expect("it is loaded");
                     device.leases.insert((job, id), self.verifier.random_pixels(scene, &mut batch));
                     device.process.send(Request::Render(Some((job, id)), batch));
                 }
-                _ if self.clock.now() - progressed_at > self.options.hang_seconds => {
+                _ if self.clock.now() - progressed_at.max(device.uploads_until)
+                    > self.options.hang_seconds =>
+                {
                     let seconds = self.options.hang_seconds;
                     let message =
                         format!("the device made no progress for {seconds} s (--hang-timeout)");

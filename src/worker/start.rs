@@ -1,21 +1,15 @@
-//! Gets a device ready for a scene: opens it, in one fresh process after another, and probes it.
+//! Starts a device, in one fresh process after another, until it has passed its first probe.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use super::open::hung;
-use super::{Device, Halt, Wake, Worker};
-use crate::compile::CompiledScene;
-use crate::device::{Backend, Reply, Request, has_usable_gpu};
-use crate::protocol::{Assignment, Cause, DeviceInfo, Failure, Remedy, WorkerMessage};
+use super::{Device, Halt, Worker};
+use crate::device::{Backend, has_usable_gpu};
+use crate::protocol::{Cause, DeviceInfo, Failure, Remedy, WorkerMessage};
 
 /// The pause after a failed try grows from the first of these to the second.
 const BACK_OFF_SECONDS: [f64; 2] = [0.02, 2.0];
 /// A driver that is still coming up may see no GPU, so it is asked this many times.
 const TRIES_WITHOUT_GPU: u32 = 4;
-/// Allowed for compiling the kernels, and for each byte of the scene.
-const COMPILE_SECONDS: f64 = 30.0;
-const SECONDS_PER_BYTE: f64 = 1e-8;
 
 /// What is known of one try at starting.
 #[derive(Default)]
@@ -74,7 +68,13 @@ impl Worker {
     fn try_start(&mut self, deadline: f64, attempt: &mut Attempt) -> Result<Device, Halt> {
         let allowed = self.seconds_to_open().min(deadline - self.clock.now()).max(1.0);
         let (process, info) = self.open(allowed, &mut attempt.gpu)?;
-        let mut device = Device { process, gpu: attempt.gpu, scene: None, leases: BTreeMap::new() };
+        let mut device = Device {
+            process,
+            gpu: attempt.gpu,
+            scene: None,
+            uploads_until: 0.0,
+            leases: BTreeMap::new(),
+        };
         let fallback = info.fallback.or(attempt.fallback.map(String::from));
         self.send(WorkerMessage::Opened(DeviceInfo { fallback, ..info }));
 
@@ -87,42 +87,5 @@ impl Worker {
             };
         };
         self.load(&mut device, &assignment, allowed).map(|()| device)
-    }
-
-    /// Puts the scene on the device and checks the probe, unless the device has that scene already.
-    /// It may take `seconds`, beside what compiling and uploading need.
-    pub(super) fn load(
-        &mut self,
-        device: &mut Device,
-        Assignment { scene, probe, .. }: &Assignment<Arc<CompiledScene>>,
-        seconds: f64,
-    ) -> Result<(), Halt> {
-        let before = device.scene.replace(scene.clone());
-        if before.as_ref().is_some_and(|before| before.manifest() == scene.manifest()) {
-            return Ok(());
-        }
-        let until = self.clock.now()
-            + seconds
-            + COMPILE_SECONDS
-            + scene.byte_count() as f64 * SECONDS_PER_BYTE;
-        let expectation = self.verifier.every_pixel(scene, probe);
-        device.process.load(scene, before.as_deref());
-        device.process.send(Request::Render(None, probe.clone()));
-        drop(before);
-        loop {
-            if let Reply::Rendered { mut result, .. } = self.reply(device, until)? {
-                return Ok(expectation.check(&mut result)?);
-            }
-        }
-    }
-
-    /// Leases that come meanwhile were meant for a device that the master knows to be lost.
-    fn reply(&mut self, device: &mut Device, until: f64) -> Result<Reply, Halt> {
-        while self.clock.now() < until {
-            if let Wake::Reply(reply) = self.wait(Some(device), until)? {
-                return Ok(reply);
-            }
-        }
-        Err(hung("loading the scene").into())
     }
 }

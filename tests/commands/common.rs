@@ -54,6 +54,18 @@ impl Folder {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    /// Writes `hills.obj`, with two triangles in each of `side` by `side` cells.
+    pub fn write_hills(&self, side: u32) {
+        let grid = |side| (0..side).flat_map(move |z| (0..side).map(move |x| (x, z)));
+        let height =
+            |x: u32, z: u32| f64::from((x % 20).abs_diff(10) * (z % 14).abs_diff(7)) / 20.0;
+        let vertices = grid(side + 1).map(|(x, z)| format!("v {x} {} {z}\n", height(x, z)));
+        let faces = grid(side).map(|(x, z)| z * (side + 1) + x + 1);
+        let faces =
+            faces.map(|at| format!("f {at} {} {} {}\n", at + side + 1, at + side + 2, at + 1));
+        self.write("hills.obj", String::from_iter(vertices.chain(faces)));
+    }
+
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_slice(&self.read(name)).unwrap()
     }

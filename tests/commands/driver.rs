@@ -36,7 +36,7 @@ fn small() -> String {
 }
 
 /// Runs `command` with the stand-in, which `settings` instruct.
-fn with_stand_in(folder: &Folder, mut command: Command, settings: &[(&str, &str)]) -> Ran {
+pub fn with_stand_in(folder: &Folder, mut command: Command, settings: &[(&str, &str)]) -> Ran {
     command.env_remove("CUDA_VISIBLE_DEVICES").env("STAND_IN_FOLDER", folder.path(""));
     command.env("LD_LIBRARY_PATH", &*STAND_IN).env("RAYTRACE_NVRTC", STAND_IN.join("libcuda.so.1"));
     start(command.envs(settings.iter().copied())).finish()

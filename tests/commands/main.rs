@@ -20,3 +20,4 @@ mod ranks;
 mod scale;
 mod sequences;
 mod single_node;
+mod trees;

@@ -21,6 +21,26 @@ fn bytes_do_not_depend_on_the_ranks() {
 }
 
 #[test]
+fn ranks_of_a_host_map_one_tree() {
+    let (folder, render) = (Folder::new(), "hills.obj --size 128x96 --spp 16");
+    folder.write_hills(220);
+    let expected = folder.render_on(0, render);
+    assert!(folder.render_on(3, &format!("{render} --dedicated-master")) == expected);
+    let report = folder.json("report.json");
+    let mut workers = report["workers"].as_array().unwrap().clone();
+    workers.retain(|worker| worker["tasks"] != 0);
+    assert!(!workers.is_empty());
+    for worker in workers {
+        let (tree, copied) =
+            (&worker["trees"][0], worker["scene_bytes_received"].as_u64().unwrap());
+        assert!(
+            tree["rank"] == 0 && (1..tree["bytes"].as_u64().unwrap()).contains(&copied),
+            "{worker}"
+        );
+    }
+}
+
+#[test]
 fn help_is_printed_once() {
     let ran = Folder::new().run_on(4, "--help").succeeded();
     assert_eq!(ran.stdout.matches("Usage:").count(), 1);

@@ -6,11 +6,12 @@
 // STAND_IN_FAULTS: CALL=CODE or CALL=hang, separated by spaces. Each fires once in the whole job,
 //   or always with a * after it. CALL@N fires on GPU N alone.
 // STAND_IN_GPUS, STAND_IN_DRIVER, STAND_IN_FREE, STAND_IN_LARGEST: the GPUs, the driver's version,
-//   free bytes, and the largest allocation that works.
+//   its memory in bytes, and the largest allocation that works.
 // STAND_IN_ARCHITECTURE: 90 for sm_90. STAND_IN_NVRTC_MINOR: NVRTC is 13.this, or 12.this under a
 //   name that ends in 12.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +65,14 @@ static void log_context(int gpu) {
 }
 
 static void log_upload(size_t size) { dprintf(open_in_folder("uploads", O_APPEND), "%zu\n", size); }
+
+static long allocated_bytes = 0;
+
+static long free_bytes() { return env_or("STAND_IN_FREE", 1L << 34) - __atomic_load_n(&allocated_bytes, __ATOMIC_SEQ_CST); }
+
+static void count_allocation(void* address, long sign) {
+    __atomic_add_fetch(&allocated_bytes, sign * (long)malloc_usable_size(address), __ATOMIC_SEQ_CST);
+}
 
 static bool is_probe(const Wave& wave) { return wave.task_count == 144; }
 
@@ -122,9 +131,9 @@ CALL(cuDevicePrimaryCtxRetain, (void**, int gpu), log_context(gpu))
 CALL(cuDevicePrimaryCtxRelease_v2, (int))
 CALL(cuCtxSetCurrent, (void*))
 CALL(cuCtxSynchronize, ())
-CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = env_or("STAND_IN_FREE", 1L << 34))
-CALL(cuMemAlloc_v2, (void** address, long size), if (size > env_or("STAND_IN_LARGEST", size)) return 2; *address = aligned_alloc(256, (size + 255) & -256))
-CALL(cuMemFree_v2, (void* address), free(address))
+CALL(cuMemGetInfo_v2, (size_t* free, size_t* total), *free = *total = free_bytes())
+CALL(cuMemAlloc_v2, (void** address, long size), if (size > env_or("STAND_IN_LARGEST", free_bytes())) return 2; count_allocation(*address = aligned_alloc(256, (size + 255) & -256), 1))
+CALL(cuMemFree_v2, (void* address), count_allocation(address, -1); free(address))
 CALL(cuMemcpyHtoD_v2, (void* to, void* from, size_t size), copy(to, from, size, "flip-upload"); log_upload(size))
 CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), copy(to, from, size, "flip-tasks"))
 CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), copy(to, from, size, has_rendered_lease ? "flip-download" : 0))

@@ -213,19 +213,19 @@ impl Gpu {
 impl Device for Gpu {
     type Scene = GpuScene;
 
-    fn load(&mut self, scene: CompiledScene, flip: SceneFlip) -> Result<GpuScene, Failure> {
+    fn load(&mut self, scene: &CompiledScene, flip: SceneFlip) -> Result<GpuScene, Failure> {
         self.make_room(&scene.manifest())?;
         let (target, features) = (self.target, scene.layout().features);
         let is_compiled = self.programs.contains_key(&features);
         let (cubin, segments) = std::thread::scope(|scope| {
             let cubin = (!is_compiled).then(|| scope.spawn(|| Cubin::new(target, features)));
-            let segments = self.upload(&scene, &flip);
+            let segments = self.upload(scene, &flip);
             (cubin.map(|cubin| cubin.join().expect("a panic ends the process")), segments)
         });
         if let Some(cubin) = cubin {
             self.programs.insert(features, Arc::new(self.load_program(cubin?)?));
         }
-        let scene = GpuScene::new(&scene, segments?, self.programs[&features].clone());
+        let scene = GpuScene::new(scene, segments?, self.programs[&features].clone());
         // SAFETY: the scene keeps its segments.
         let found = unsafe { Checksums::new()?.of(scene.program(), &scene.ranges(), null_mut()) }?;
         match found == scene.checksums() {

@@ -251,6 +251,22 @@ fn passes_grow_fourfold_up_to_the_time_between_previews() {
 }
 
 #[test]
+fn time_left_follows_from_the_measured_speed_and_ends_at_the_deadline() {
+    let seconds_left = |deadline| {
+        let config = Config { deadline, ..config(8, 4, 4, 1000) };
+        let mut scheduler = Scheduler::new(config, frames(1));
+        let (_, lease, _) = leases(&scheduler.start(0.0, A, 400.0)).remove(0);
+        assert_eq!(scheduler.seconds_left(), None);
+        scheduler.on_event(1.0, Event::Result { worker: A, lease, device_seconds: 1.0 });
+        let at_its_speed = scheduler.samples_left() / scheduler.workers.measured_speed();
+        (scheduler.seconds_left().unwrap(), at_its_speed)
+    };
+    let (unlimited, at_its_speed) = seconds_left(None);
+    assert!(unlimited == at_its_speed && unlimited > 50.0);
+    assert_eq!(seconds_left(Some(9.0)).0, 8.0);
+}
+
+#[test]
 fn end_is_near_only_in_the_last_frame() {
     let mut scheduler = Scheduler::new(Config { open_frames: 1, ..config(8, 4, 4, 1) }, frames(2));
     let (_, lease, _) = leases(&scheduler.start(0.0, A, 400.0)).remove(0);

@@ -1,22 +1,18 @@
-//! Derives a prototype's tree: its BVH, and its triangles' records in the BVH's order.
+//! Lays out a prototype's tree as a segment: its BVH, and its triangles' records in the BVH's order.
 
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::memory::SharedBytesMut;
-use super::prototype::Geometry;
+use super::check;
+use super::prototype::Prototype;
 use super::sections::{PARALLEL_RECORDS, SectionWriter, TreeHeader};
-use crate::bvh::{self, Triangles};
-use crate::error::{Error, Result};
+use super::segment::Segment;
+use crate::bvh::{Bvh, Triangles};
+use crate::error::Result;
 use crate::layout::{self, NONE, ObjectRun, TRIANGLE_HAS_ALPHA};
-use crate::memory::FreeMemory;
 
-/// `emitters` are those of [`Geometry::emitters`].
-pub(super) fn build(geometry: &Geometry, emitters: &[u32]) -> Result<SharedBytesMut> {
-    let count = geometry.count();
-    let what = format_args!("building the tree of {count} triangles");
-    FreeMemory::now().check(bvh::peak_bytes(count), what).map_err(Error::Input)?;
-    let bvh = bvh::build(geometry);
+pub(super) fn write(prototype: &Prototype, bvh: &Bvh) -> Result<Segment> {
+    let (geometry, emitters) = (prototype.geometry(), prototype.emitters());
     let ids = &bvh.triangle_ids;
     let objects = Vec::from_iter(
         geometry
@@ -68,7 +64,9 @@ pub(super) fn build(geometry: &Geometry, emitters: &[u32]) -> Result<SharedBytes
             blue_alpha: colors.map(|color| color[1]),
         }
     });
-    Ok(bytes)
+    // Devices check only the tree, so the geometry is checked here, after its last use.
+    check::require(prototype.segment().matches_checksum(), "geometry").map_err(check::damaged)?;
+    Segment::tree_of(prototype.segment(), bytes)
 }
 
 fn fill<T: Pod + Send>(records: &mut [T], ids: &[u32], record_of: impl Fn(u32) -> T + Sync) {

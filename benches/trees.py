@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Measures the two tree builders, and what ranks on one host share. It needs numpy.
+
+The cases are the rooms in FOLDER, which is laid out as for race.py, and a generated landscape.
+Each figure is the median of the repeats. It exits 1 if the two trees give different images.
+
+parts:
+  builders  each builder's time, and samples a second with the quick tree over the SAH builder's
+  memory    the proportional set size of all processes while they render the landscape
+"""
+
+import argparse
+import shlex
+import subprocess
+from pathlib import Path
+from statistics import geometric_mean, median
+from tempfile import TemporaryDirectory
+
+import generate
+from job import Figures, Job
+from ours import Raytrace
+from race import RELEASE_BUILD, find_jobs
+from table import head, row, show
+
+BUILDERS = ("quick", "sah")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("folder", nargs="?", type=Path, metavar="FOLDER", help="without it, the landscape alone")
+    add("--raytrace", type=Path, default=RELEASE_BUILD, metavar="EXECUTABLE")
+    add("--part", action="append", choices=["builders", "memory"], help="default: both")
+    add("--cases", type=lambda text: text.split(","), help="rooms, such as kitchen,sponza-matte")
+    add("--device", choices=["cuda", "cpu"], default="cuda")
+    add("--size", default="1920x1080")
+    add("--spp", type=int, default=64)
+    add("--repeats", type=int, default=5)
+    add("--triangles", type=int, default=20_000_000, help="of the landscape")
+    add("--launcher", default="mpirun --oversubscribe --bind-to none -n {n}", help="Open MPI's")
+    add("--ranks", type=int, default=8, help="to set against one rank")
+    return parser.parse_args()
+
+
+def builder_row(ours: Raytrace, job: Job) -> tuple[str, float]:
+    """Also returns the ratio of the speeds."""
+    reports: dict[str, list[Figures]] = {builder: [] for builder in BUILDERS}
+    for seed in range(job.repeats):
+        # They take turns to go first, so that a drift in the machine's speed favours neither.
+        for builder in BUILDERS[:: -1 if seed % 2 else 1]:
+            reports[builder].append(ours.with_tree(builder).run(job, "image.pfm", seed))
+    pairs = list(zip(*reports.values(), strict=True))
+    if any(quick["image_hash"] != sah["image_hash"] for quick, sah in pairs):
+        raise SystemExit(f"error: the trees of {job.scene.stem} give different images")
+    ratios = [quick["samples_per_second"] / sah["samples_per_second"] for quick, sah in pairs]
+    seconds = (
+        show(median(report["workers"][0]["trees"][0]["build_seconds"] for report in runs))
+        for runs in reports.values()
+    )
+    speed = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return row(job.scene.stem, f"{pairs[0][0]['triangles']:,}", *seconds, speed), median(ratios)
+
+
+def print_builders(ours: Raytrace, jobs: list[Job]) -> None:
+    print(head("Case", "Triangles", "Quick, s", "SAH, s", "Samples a second, quick over SAH"))
+    ratios = []
+    for job in jobs:
+        line, ratio = builder_row(ours, job)
+        print(line, flush=True)
+        ratios.append(ratio)
+    print(row("**Geometric mean**", "", "", "", show(geometric_mean(ratios))))
+
+
+def proportional_bytes(pid: int) -> int:
+    """Of the process and all below it. A page that several map is counted once among them."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for path in lists for child in path.read_text().split()]
+    lines = Path(f"/proc/{pid}/smaps").read_text().splitlines()
+    own = sum(1024 * int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+    return own + sum(map(proportional_bytes, children))
+
+
+def memory_in_mid_render(ours: Raytrace, job: Job, launcher: str) -> int:
+    """At the third line of progress, of a render that is then stopped."""
+    command = [*shlex.split(launcher), *ours.with_tree("quick").command, str(job.scene)]
+    command += [f"--device={job.device}", f"--size={job.size}", "--spp=1000000", "--progress=plain"]
+    command += ["-o", str(ours.scratch / "image.png")]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            progress = (line for line in process.stderr or [] if " left" in line)
+            if len(list(zip(range(3), progress, strict=False))) < 3:
+                raise SystemExit(f"error: {' '.join(command)} failed")
+            return proportional_bytes(process.pid)
+        finally:
+            process.terminate()
+
+
+def print_memory(ours: Raytrace, job: Job, launcher: str, ranks: int) -> None:
+    print(head("Ranks", "Host memory, GB"))
+    for count in (1, ranks):
+        used = memory_in_mid_render(ours, job, launcher.replace("{n}", str(count)))
+        print(row(str(count), show(used / 1e9)), flush=True)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    parts = arguments.part or ["builders", "memory"]
+    with TemporaryDirectory() as scratch:
+        ours = Raytrace([str(arguments.raytrace.absolute())], Path(scratch))
+        settings = (arguments.size, arguments.spp, arguments.device, arguments.repeats)
+        landscape = Job(Path(scratch, "landscape.ply"), generate.LANDSCAPE_VIEW, *settings)
+        generate.write_landscape(landscape.scene, arguments.triangles)
+        if "builders" in parts:
+            rooms = find_jobs(arguments, arguments.folder) if arguments.folder else []
+            print_builders(ours, [*rooms, landscape])
+            print()
+        if "memory" in parts:
+            print_memory(ours, landscape, arguments.launcher, arguments.ranks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+//! A scene with one of its trees, as the kernels read it.
+
+use std::sync::Arc;
+
+use super::check;
+use super::sections::{
+    EnvironmentMapHeader, KINDS, MaterialsHeader, PerSegment, TexturesHeader, TopHeader, TreeHeader,
+};
+use super::segment::{Manifest, Segment};
+use crate::error::Result;
+use crate::kernel::HostScene;
+use crate::layout;
+
+/// A scene whose every index has been checked, so that the kernels may trust it.
+#[derive(Clone)]
+pub(crate) struct CompiledScene {
+    segments: PerSegment<Arc<Segment>>,
+    on_host: layout::Scene,
+}
+
+impl CompiledScene {
+    #[cfg(test)]
+    pub fn new(scene: crate::scene::Scene) -> Result<Self> {
+        super::SharedScene::new(scene).map(|scene| scene.with_best_tree().0)
+    }
+
+    pub fn from_segments(segments: PerSegment<Arc<Segment>>) -> Result<Self> {
+        check::require(segments.each_ref().map(|segment| segment.id().kind) == KINDS, "manifest")
+            .and_then(|()| {
+                let [tree, textures, materials, map, top] = &segments;
+                check::links(
+                    tree.header(),
+                    textures.header(),
+                    materials.header(),
+                    map.header(),
+                    top.header(),
+                )
+            })
+            .map_err(check::damaged)?;
+        let mut scene = Self { segments, on_host: layout::Scene::default() };
+        let address = |segment: &Arc<Segment>| segment.bytes().as_ptr().expose_provenance() as u64;
+        scene.on_host = scene.at(scene.segments.each_ref().map(address));
+        Ok(scene)
+    }
+
+    pub fn segments(&self) -> &PerSegment<Arc<Segment>> {
+        &self.segments
+    }
+
+    pub fn manifest(&self) -> Manifest {
+        self.segments.each_ref().map(|segment| segment.reference())
+    }
+
+    /// Of all its segments.
+    pub fn byte_count(&self) -> u64 {
+        self.manifest().iter().map(|segment| segment.bytes).sum()
+    }
+
+    /// About the highest radiance that its dimmest light causes, and that its brightest does.
+    pub fn light_range(&self) -> [f32; 2] {
+        let [.., top] = &self.segments;
+        top.header::<TopHeader>().light_range
+    }
+
+    /// Its constants, with the addresses of its arrays in host memory.
+    pub fn layout(&self) -> &layout::Scene {
+        &self.on_host
+    }
+
+    pub fn on_host(&self) -> HostScene<'_> {
+        // SAFETY: the segments were checked, and the result borrows them.
+        unsafe { HostScene::new(&self.on_host) }
+    }
+
+    /// The scene for a processor that has copies of its segments at these addresses.
+    pub fn at(&self, addresses: PerSegment<u64>) -> layout::Scene {
+        let [tree_at, textures_at, materials_at, map_at, top_at] = addresses;
+        let [tree, textures, materials, map, top] = &self.segments;
+        let (tree, textures): (&TreeHeader, &TexturesHeader) = (tree.header(), textures.header());
+        let (materials, map): (&MaterialsHeader, &EnvironmentMapHeader) =
+            (materials.header(), map.header());
+        let top: &TopHeader = top.header();
+        layout::Scene {
+            nodes: tree.nodes.at(tree_at),
+            tree: layout::Pointer::new(tree_at),
+            normals: tree.normals.at(tree_at),
+            uvs: tree.uvs.at(tree_at),
+            colors: tree.colors.at(tree_at),
+            objects: tree.objects.at(tree_at),
+            emitter_triangles: tree.emitter_triangles.at(tree_at),
+            texels: textures.texels.at(textures_at),
+            srgb_table: textures.srgb_table.at(textures_at),
+            materials: materials.materials.at(materials_at),
+            textures: materials.textures.at(materials_at),
+            albedo_tables: materials.albedo_tables.at(materials_at),
+            environment_map: map.map.at(map_at),
+            environment_texels: map.texels.at(map_at),
+            environment_cdfs: map.cdfs.at(map_at),
+            light_nodes: top.light_nodes.at(top_at),
+            emitter_bit_trails: top.emitter_bit_trails.at(top_at),
+            lamps: top.lamps.at(top_at),
+            suns: top.suns.at(top_at),
+            triangles_start: tree.triangles.start(),
+            triangle_count: tree.triangles.count(),
+            object_count: tree.objects.count(),
+            sun_count: top.suns.count(),
+            features: top.features,
+            tree_chance: top.tree_chance,
+            unit_length: top.unit_length,
+            environment: top.environment,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A follower gets its scene and its trees from its host's leader: by mapping the leader's memory,
+//! or else, as for small segments, through the relay.
+
+use std::sync::Arc;
+
+use super::relay::Relay;
+use super::{HostMessage, Offer, Outbox};
+use crate::bvh::TreeInfo;
+use crate::compile::{Manifest, Segment, SharedScene, Tree, Trees};
+use crate::error::{Error, Result};
+
+/// A follower's request for one scene.
+pub(super) struct Follower {
+    pub leader: u32,
+    pub wanted: Manifest,
+    pub heard_at: f64,
+    /// Why the latest offer is being copied.
+    pub unshared: Option<String>,
+    /// The latest offer, until its segments are here.
+    offered: Option<Result<(Manifest, TreeInfo)>>,
+    /// Those of the scene, once that has been handed on.
+    trees: Option<Arc<Trees>>,
+    has_asked_for_sah: bool,
+}
+
+impl Follower {
+    pub fn ask(leader: u32, wanted: Manifest, now: f64, outbox: &mut Outbox<HostMessage>) -> Self {
+        outbox.push((leader, HostMessage::Ask(Box::new(wanted))));
+        let (unshared, offered, trees, has_asked_for_sah) = Default::default();
+        Self { leader, wanted, heard_at: now, unshared, offered, trees, has_asked_for_sah }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.trees.is_none()
+    }
+
+    pub fn on_offer(&mut self, offer: Offer, relay: &mut Relay, now: f64) {
+        if offer.scene != self.wanted {
+            return;
+        }
+        self.unshared = None;
+        for (segment, file) in offer.segments.into_iter().zip(offer.files) {
+            let Some(file) = file.filter(|_| relay.segment(segment.id).is_none()) else { continue };
+            match Segment::mapped(segment, file) {
+                Ok(mapped) => relay.insert(mapped),
+                Err(error) => {
+                    let leader = self.leader;
+                    self.unshared = Some(format!("it cannot map rank {leader}'s scene ({error})"));
+                }
+            }
+        }
+        // The leader keeps what may be needed again.
+        let fetched = relay.want(offer.segments.into(), 0, now);
+        self.offered = Some(fetched.map(|()| (offer.segments, offer.tree)));
+    }
+
+    pub fn on_failed(&mut self, error: Error) {
+        self.offered = Some(Err(error));
+    }
+
+    /// Returns the scene, once. A later tree goes into it, and one that cannot be had is let go.
+    pub fn poll(
+        &mut self,
+        relay: &Relay,
+        outbox: &mut Outbox<HostMessage>,
+    ) -> Option<Result<Arc<SharedScene>>> {
+        if let Some(cores) = self.trees.as_ref().and_then(|trees| trees.sah_request())
+            && !std::mem::replace(&mut self.has_asked_for_sah, true)
+        {
+            outbox.push((self.leader, HostMessage::AskForSah(cores)));
+        }
+        if let Some(Err(error)) = self.offered.take_if(|offered| offered.is_err()) {
+            return self.is_waiting().then_some(Err(error));
+        }
+        let &(manifest, info) = self.offered.as_ref()?.as_ref().ok()?;
+        let [segment, shading @ ..] = relay.segments(&manifest)?;
+        let tree = Tree { segment, info };
+        self.offered = None;
+        if let Some(trees) = &self.trees {
+            trees.replace(tree);
+            return None;
+        }
+        let trees = self.trees.insert(Arc::new(Trees::built_elsewhere(self.wanted[0], tree)));
+        Some(SharedScene::from_parts(trees.clone(), shading).map(Arc::new))
+    }
+}
