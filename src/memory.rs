@@ -90,6 +90,13 @@ impl FreeMemory {
         limits.fold(Self { bytes, limit: "this host" }, Self::min)
     }
 
+    /// Less what the host's other processes hold, and without swap. For work that can be done without.
+    pub fn unused_bytes(self) -> u64 {
+        let available =
+            entry(&read_to_string("/proc/meminfo").unwrap_or_default(), "MemAvailable:");
+        self.bytes.min(available.map_or(u64::MAX, |kilobytes| kilobytes * 1024))
+    }
+
     /// Refuses, with the sizes, if `what` needs more.
     pub fn check(self, needed: u64, what: impl Display) -> Result<(), String> {
         if needed <= self.bytes {

@@ -39,6 +39,10 @@ impl<T> SegmentCache<T> {
         self.entries.insert(segment.id, entry);
     }
 
+    pub fn remove(&mut self, id: SegmentId) {
+        self.entries.remove(&id);
+    }
+
     /// Makes `scene` the current one, and drops other segments until they fit in `idle_bytes`.
     pub fn switch_to(&mut self, scene: &[SegmentRef], idle_bytes: u64) {
         self.scenes += 1;

@@ -25,6 +25,6 @@ pub(crate) use compiled_scene::CompiledScene;
 pub(crate) use memory::{FileHandle, SharedBytes, SharedBytesMut};
 pub(crate) use sections::PerSegment;
 pub(crate) use segment::{Manifest, Segment, SegmentId, SegmentRef, parallel_checksum};
-pub(crate) use shared_scene::SharedScene;
+pub(crate) use shared_scene::{SceneRef, SharedScene};
 pub(crate) use space::Space;
-pub(crate) use trees::{Cores, Tree, Trees};
+pub(crate) use trees::{BUILDER_VARIABLE, Cores, Tree, Trees};

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::compiled_scene::CompiledScene;
 use super::materials::Materials;
 use super::prototype::Prototype;
@@ -16,6 +18,14 @@ use crate::scene::Scene;
 
 /// The segments that follow a scene's geometry or tree.
 type Shading = [Arc<Segment>; KINDS.len() - 1];
+
+/// What a rank must know of a scene to fetch it and build its trees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SceneRef {
+    pub manifest: Manifest,
+    /// The only builder to use.
+    pub builder: Option<Builder>,
+}
 
 /// Its tree may be replaced while it is rendered.
 pub(crate) struct SharedScene {
@@ -83,6 +93,10 @@ impl SharedScene {
     pub fn manifest(&self) -> Manifest {
         let [textures, materials, map, top] = self.shading.each_ref().map(|it| it.reference());
         [self.trees.geometry(), textures, materials, map, top]
+    }
+
+    pub fn reference(&self) -> SceneRef {
+        SceneRef { manifest: self.manifest(), builder: self.trees.chosen_builder() }
     }
 
     /// Those of its manifest that this process has.

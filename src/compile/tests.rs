@@ -118,7 +118,7 @@ fn geometry_that_changed_after_its_checksum_gives_no_tree() {
         bytes.copy_from_slice(geometry.bytes());
         damage(&mut bytes);
         let received = Segment::received(geometry.reference(), bytes.finish().unwrap());
-        received.map(|it| Trees::of_received(Arc::new(it), 1).is_ok()).ok()
+        received.map(|it| Trees::of_received(Arc::new(it), None, 1).is_ok()).ok()
     };
     assert_eq!(tree_after(&|_| ()), Some(true));
     assert_eq!(tree_after(&|bytes| positions.get_mut(bytes)[0].y = 0.5), Some(false));

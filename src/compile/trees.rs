@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::memory::FreeMemory;
 
 /// Names the one builder to use, for benchmarks.
-const BUILDER_VARIABLE: &str = "RAYTRACE_TREE";
+pub(crate) const BUILDER_VARIABLE: &str = "RAYTRACE_TREE";
 /// The SAH builder takes so few triangles in less time than a device needs to start.
 const FEW_TRIANGLES: u32 = 1 << 14;
 /// About how many times longer the SAH builder takes than the quick one.
@@ -42,8 +42,8 @@ impl Cores {
     fn payback(self) -> f64 {
         match self {
             Self::Idle => 2.0,
-            // The CPU traces the SAH builder's tree only a few per cent faster.
-            Self::Shared => 30.0,
+            // The CPU traces the SAH builder's tree only about 7% faster.
+            Self::Shared => 15.0,
         }
     }
 }
@@ -53,7 +53,8 @@ pub(crate) struct Trees {
     geometry: SegmentRef,
     /// Nothing where another rank builds the trees.
     prototype: Option<Arc<Prototype>>,
-    may_improve: bool,
+    /// The only builder to use.
+    chosen: Option<Builder>,
     state: Mutex<State>,
 }
 
@@ -88,25 +89,29 @@ impl Trees {
         };
         let tree = finish(&prototype, built, rank, started)?;
         let shared = Self::built_elsewhere(prototype.segment().reference(), tree);
-        Ok(Self { prototype: Some(Arc::new(prototype)), may_improve: chosen.is_none(), ..shared })
+        Ok(Self { prototype: Some(Arc::new(prototype)), chosen, ..shared })
     }
 
     /// Of a geometry segment from another rank.
-    pub fn of_received(geometry: Arc<Segment>, rank: u32) -> Result<Self> {
-        Self::build(Prototype::from_segment(geometry), builder_from_environment()?, rank)
+    pub fn of_received(geometry: Arc<Segment>, chosen: Option<Builder>, rank: u32) -> Result<Self> {
+        Self::build(Prototype::from_segment(geometry), chosen, rank)
     }
 
     /// With a tree from another rank. That rank is to be told of [`Self::sah_request`].
     pub fn built_elsewhere(geometry: SegmentRef, best: Tree) -> Self {
         let state = Mutex::new(State { best, used_seconds: 0.0, sah_request: None });
-        Self { geometry, prototype: None, may_improve: true, state }
+        Self { geometry, prototype: None, chosen: None, state }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("nothing panics with the lock")
     }
 
-    pub fn geometry(&self) -> SegmentRef {
+    pub(super) fn chosen_builder(&self) -> Option<Builder> {
+        self.chosen
+    }
+
+    pub(super) fn geometry(&self) -> SegmentRef {
         self.geometry
     }
 
@@ -147,7 +152,7 @@ impl Trees {
     /// Returns at once. The quick tree stays if the build lacks memory or threads.
     pub fn request_sah(self: &Arc<Self>, cores: Cores) {
         let mut state = self.state();
-        if !self.may_improve || state.best.info.builder == Builder::Sah {
+        if self.chosen.is_some() || state.best.info.builder == Builder::Sah {
             return;
         }
         if let (None, Some(prototype)) = (state.sah_request.replace(cores), self.prototype.clone())
@@ -169,7 +174,7 @@ fn improve(
     let (geometry, started) = (prototype.geometry(), Instant::now());
     // As much again is left for the frames and for other processes.
     let needed = 2 * (Builder::Sah.peak_bytes(geometry.count()) + quick.bytes);
-    if needed > FreeMemory::now().bytes {
+    if needed > FreeMemory::now().unused_bytes() {
         return None;
     }
     if cores == Cores::Idle {

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{CompiledScene, Manifest, SegmentRef};
+use crate::compile::{CompiledScene, Manifest, SegmentId, SegmentRef};
 use crate::protocol::{Batch, BatchResult, DeviceInfo, Failure, JobId, LeaseId, Message};
 pub(crate) use cuda::{GPU_STREAMS, has_usable_gpu};
 use inject::SceneFlip;
@@ -63,6 +63,8 @@ pub(crate) enum Request {
     },
     /// Later batches are of this scene. Each segment has just been sent, or is in the last scene.
     Load(Manifest),
+    /// No later scene has this segment.
+    Forget(SegmentId),
     /// Without a lease, this is a probe.
     Render(Option<LeaseKey>, Batch),
     /// Abandons the leases sent so far.
@@ -129,6 +131,9 @@ trait Device {
 
     /// Holds its copy of the scene against the segments' checksums.
     fn load(&mut self, scene: &CompiledScene, flip: SceneFlip) -> Result<Self::Scene, Failure>;
+
+    /// Keeps the segment only for as long as a loaded scene has it.
+    fn forget(&mut self, _: SegmentId) {}
 
     /// Called once, after the first scene is loaded. The device outlives them.
     fn streams(&mut self) -> Result<Vec<Stream<Self::Scene>>, Failure>;

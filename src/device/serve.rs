@@ -187,6 +187,7 @@ impl Server<'_> {
                             scope.spawn(move || self.render(stream, &work, spec, clock));
                         }
                     }
+                    Request::Forget(segment) => device.forget(segment),
                     Request::Render(lease, batch) => {
                         let scene = scene.clone().expect("a scene comes before its batches");
                         let is_cancelled = lease.map(|_| is_cancelled.clone()).unwrap_or_default();

@@ -122,13 +122,14 @@ fn no_ray_leaves_a_closed_mesh_through_a_corner_or_an_edge() {
     let rim = |index: u32| on_circle((index % 300) as f32 / 300.0) * 0.9;
     let sides = |index| [Vec3::Y, -Vec3::Y].map(|tip| [tip * 0.7, rim(index), rim(index + 1)]);
     let triangles: Vec<_> = (0..300).flat_map(sides).collect();
-    let (scene, mut random) = (compile(&triangles, Builder::Quick), Random(0));
+    let scenes = [Builder::Sah, Builder::Quick].map(|builder| compile(&triangles, builder));
+    let mut random = Random(0);
     for [a, b, c] in triangles.repeat(10) {
         for target in [a, b, a.lerp(b, random.number()), b.lerp(c, random.number())] {
             let origin = (random.in_unit_cube() - 0.5) * 0.2;
-            let direction = (target / scene.layout().unit_length - origin).normalize();
+            let direction = (target / scenes[0].layout().unit_length - origin).normalize();
             let query = Query { origin, direction, ..Default::default() };
-            assert_ne!(Inspector::fastest().ask(&scene, query).id, NONE);
+            assert!(scenes.iter().all(|scene| Inspector::fastest().ask(scene, query).id != NONE));
         }
     }
 }

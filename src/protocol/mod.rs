@@ -49,8 +49,8 @@ pub(crate) struct GpuInfo {
     pub nvrtc: Option<String>,
 }
 
-/// The scene that a worker's next leases are of. `S` is the scene itself within a process, and its
-/// manifest between ranks.
+/// The scene that a worker's next leases are of. `S` is the scene itself within a process, and a
+/// reference to it between ranks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Assignment<S> {
     pub job: JobId,

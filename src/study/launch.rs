@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::time::Instant;
 
 use super::{Run, Runs, Scaling, usable};
+use crate::compile::BUILDER_VARIABLE;
 use crate::report::Report;
 
 /// A command line with `{n}` for the number of ranks. It is split like a shell's, but no shell
@@ -130,6 +131,8 @@ impl Plan {
         let mut words = self.launcher.0.iter().map(|word| word.replace("{n}", &ranks.to_string()));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).args(&self.command).args(["--spp", &spp.to_string()]);
+        // Otherwise the long runs on few ranks would get a better tree than the short ones.
+        command.env(BUILDER_VARIABLE, std::env::var_os(BUILDER_VARIABLE).unwrap_or("sah".into()));
         command.arg("--report").arg(report);
         for image in &self.images {
             command.arg("-o").arg(image);

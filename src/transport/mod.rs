@@ -11,7 +11,7 @@ mod supply;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::Manifest;
+use crate::compile::SceneRef;
 use crate::protocol::{MasterMessage, Message, WorkerMessage};
 pub(crate) use checksums::CHECKSUM_THREADS;
 pub(crate) use endpoint::{Endpoint, Envelope, LocalMessage};
@@ -46,7 +46,7 @@ pub trait Network {
 #[derive(Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "it lives only to be encoded or decoded")]
 enum Wire {
-    ToWorker(MasterMessage<Manifest>),
+    ToWorker(MasterMessage<SceneRef>),
     ToMaster(WorkerMessage),
     Supply(SupplyMessage),
     Control(Control),

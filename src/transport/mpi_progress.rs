@@ -13,7 +13,7 @@ use super::membership::{Control, Exit, Membership};
 use super::supply::{RelayMessage, SceneSupply, SupplyMessage, Topology};
 use super::{Network, Wire};
 use crate::clock::AwakeClock;
-use crate::compile::Manifest;
+use crate::compile::SceneRef;
 use crate::protocol::{Assignment, Failure, MasterMessage, WorkerId, WorkerMessage, pack, unpack};
 
 /// A blocking receive would spin a core, so the thread sleeps: briefly after something has happened
@@ -33,7 +33,7 @@ pub(crate) struct MpiProgress<'a> {
     /// None but on rank 0.
     checksums: ChecksumThreads,
     /// It is passed to the worker when the scene's segments are here.
-    assignment: Option<Assignment<Manifest>>,
+    assignment: Option<Assignment<SceneRef>>,
     has_sent_lease: bool,
 }
 
@@ -156,7 +156,7 @@ impl<'a> MpiProgress<'a> {
                 self.has_sent_lease |= matches!(message, MasterMessage::Lease { .. });
                 let message = message.map_scene(|_, scene| {
                     self.supply.iter_mut().for_each(|supply| supply.publish(&scene));
-                    scene.manifest()
+                    scene.reference()
                 });
                 self.send(worker.0, Wire::ToWorker(message));
             }

@@ -4,13 +4,23 @@ use std::sync::Arc;
 
 use super::open::hung;
 use super::{Device, Halt, Wake, Worker};
-use crate::compile::{Cores, SharedScene};
+use crate::compile::{CompiledScene, Cores, SharedScene};
 use crate::device::{Reply, Request};
 use crate::protocol::{Assignment, WorkerMessage};
 
 /// Allowed for compiling the kernels, and for each byte of the scene.
 const COMPILE_SECONDS: f64 = 30.0;
 const SECONDS_PER_BYTE: f64 = 1e-8;
+/// A device stands still while it loads a tree, so the job must last this long to gain by it.
+const PAYBACK_SECONDS_PER_BYTE: f64 = 5e-9;
+/// Spatial splits at most double a tree, and add at most this.
+const MOST_GROWTH_BYTES: u64 = 512 << 20;
+
+/// The memory that a GPU must have had free to replace the scene's tree. It allows for twice what
+/// the tree may grow by, since the pools take some of the rest.
+fn room_for_swap(scene: &CompiledScene) -> u64 {
+    scene.byte_count() + 2 * scene.manifest()[0].bytes.min(MOST_GROWTH_BYTES)
+}
 
 impl Worker {
     /// Puts the scene on the device and checks the probe, unless the device has that scene already.
@@ -47,13 +57,18 @@ impl Worker {
     /// once it is built. Earlier leases go on in the old one.
     pub(super) fn update_tree(&mut self, device: &mut Device, seconds_left: f64) {
         let shared = &self.assignment.as_ref().expect("a lease follows its scene").scene;
+        let before = device.scene.as_deref().expect("it is loaded");
+        if device.free_bytes.is_some_and(|free| free < room_for_swap(before)) {
+            return;
+        }
         let cores = if device.gpu.is_some() { Cores::Idle } else { Cores::Shared };
         shared.trees().expect_use(seconds_left, cores);
-        let (scene, tree) = shared.with_best_tree();
-        let before = device.scene.as_deref().expect("it is loaded");
-        if scene.manifest() != before.manifest() {
+        let ((scene, tree), [old_tree, ..]) = (shared.with_best_tree(), before.manifest());
+        let repays = seconds_left > tree.bytes as f64 * PAYBACK_SECONDS_PER_BYTE;
+        if repays && scene.manifest()[0] != old_tree {
+            device.process.send(Request::Forget(old_tree.id));
             device.process.load(&scene, Some(before));
-            device.uploads_until = self.clock.now() + scene.byte_count() as f64 * SECONDS_PER_BYTE;
+            device.uploads_until = self.clock.now() + tree.bytes as f64 * SECONDS_PER_BYTE;
             device.scene = Some(Arc::new(scene));
             self.send(WorkerMessage::TreeLoaded(tree));
         }
@@ -67,5 +82,26 @@ impl Worker {
             }
         }
         Err(hung("loading the scene").into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec3;
+
+    use super::*;
+    use crate::bvh::Builder;
+    use crate::compile::tests::heap;
+
+    #[test]
+    fn room_for_a_swap_holds_a_tree_that_spatial_splits_have_blown_up() {
+        let [quick, sah] = [Builder::Quick, Builder::Sah].map(|builder| {
+            let mut scene = heap(3000);
+            let first_corners = scene.meshes[0].positions.iter_mut().step_by(3);
+            first_corners.for_each(|corner| *corner = Vec3::ONE - *corner);
+            SharedScene::with_builder(scene, Some(builder)).unwrap().with_best_tree().0
+        });
+        assert!(sah.manifest()[0].bytes > quick.manifest()[0].bytes * 3 / 2);
+        assert!(sah.byte_count() < room_for_swap(&quick));
     }
 }

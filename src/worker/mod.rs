@@ -139,6 +139,8 @@ struct Worker {
 struct Device {
     process: DeviceProcess,
     gpu: Option<u32>,
+    /// Of a GPU, when it was opened.
+    free_bytes: Option<u64>,
     /// It has passed a probe of this scene.
     scene: Option<Arc<CompiledScene>>,
     /// Until then it may be uploading another tree, and show no progress.

@@ -68,9 +68,11 @@ impl Worker {
     fn try_start(&mut self, deadline: f64, attempt: &mut Attempt) -> Result<Device, Halt> {
         let allowed = self.seconds_to_open().min(deadline - self.clock.now()).max(1.0);
         let (process, info) = self.open(allowed, &mut attempt.gpu)?;
+        let free_bytes = info.gpu.as_ref().map(|gpu| gpu.free_bytes);
         let mut device = Device {
             process,
             gpu: attempt.gpu,
+            free_bytes,
             scene: None,
             uploads_until: 0.0,
             leases: BTreeMap::new(),

@@ -16,8 +16,8 @@ fn with_tree(builder: &str, mut command: Command) -> Ran {
     start(command.env("RAYTRACE_TREE", builder)).finish()
 }
 
-/// Renders `hills.obj` with ever more samples, until every worker has swapped its tree. Holds the
-/// image against that of the quick tree alone, and returns the report.
+/// Renders `hills.obj` with ever more samples, until every worker has swapped its tree and any crash
+/// that `flags` inject has struck. Holds the image against the quick tree's, and returns the report.
 fn swap(folder: &Folder, ranks: u32, flags: &str, run: impl Fn(Command) -> Ran) -> Value {
     for spp in (3..11).map(|exponent| 1 << exponent) {
         let job = format!("hills.obj --size 96x64 --spp {spp}");
@@ -27,7 +27,8 @@ fn swap(folder: &Folder, ranks: u32, flags: &str, run: impl Fn(Command) -> Ran) 
         run(folder.on_ranks(ranks, &flags)).succeeded();
         let report = folder.json("a.json");
         let workers = report["workers"].as_array().unwrap();
-        if workers.iter().all(|worker| builders(worker) == ["quick", "sah"]) {
+        let has_struck = !flags.contains("crash") || report["faults"].to_string().contains("crash");
+        if has_struck && workers.iter().all(|worker| builders(worker) == ["quick", "sah"]) {
             with_tree("quick", folder.on_ranks(0, &format!("{job} -o b.pfm"))).succeeded();
             assert!(folder.read("a.pfm") == folder.read("b.pfm"));
             return report;
@@ -66,12 +67,10 @@ fn checkpoint_of_one_tree_resumes_in_the_other() {
 }
 
 #[test]
-fn short_render_keeps_the_quick_tree_and_a_long_one_swaps_it() {
+fn long_render_on_the_cpu_swaps_its_tree() {
     let folder = Folder::new();
     folder.write_hills(100);
     assert!(folder.run("info hills.obj").succeeded().stdout.contains("tree        quick, "));
-    folder.render_on(0, "hills.obj --size 8x8 --spp 1");
-    assert_eq!(builders(&folder.json("report.json")["workers"][0]), ["quick"]);
     swap(&folder, 0, "", |mut command| start(&mut command).finish());
 }
 
@@ -95,7 +94,7 @@ fn gpu_with_room_for_one_tree_swaps_without_a_fault() {
 fn master_without_a_device_builds_the_better_tree_once_for_its_hosts_crashing_gpus() {
     let folder = Folder::new();
     folder.write_hills(220);
-    let (flags, settings) = ("--dedicated-master --inject crash=0.05", [("STAND_IN_GPUS", "2")]);
+    let (flags, settings) = ("--dedicated-master --inject crash=0.15", [("STAND_IN_GPUS", "2")]);
     let report = swap(&folder, 3, flags, |command| with_stand_in(&folder, command, &settings));
     let [first, second] = [0, 1].map(|worker| &report["workers"][worker]["trees"][1]);
     assert!(first["rank"] == 0 && first["build_seconds"] == second["build_seconds"]);

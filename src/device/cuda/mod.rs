@@ -21,7 +21,9 @@ use std::time::Duration;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::{Device, SceneFlip, Stream};
-use crate::compile::{CompiledScene, IDLE_SEGMENT_BYTES, Manifest, PerSegment, SegmentCache};
+use crate::compile::{
+    CompiledScene, IDLE_SEGMENT_BYTES, Manifest, PerSegment, SegmentCache, SegmentId,
+};
 use crate::protocol::{Cause, DeviceInfo, Failure, GpuInfo, Remedy};
 use checksum::Checksums;
 use cubin_cache::CacheEntry;
@@ -232,6 +234,10 @@ impl Device for Gpu {
             true => Ok(scene),
             false => Err(Failure::corrupted("the GPU's copy of the scene")),
         }
+    }
+
+    fn forget(&mut self, segment: SegmentId) {
+        self.segments.remove(segment);
     }
 
     fn streams(&mut self) -> Result<Vec<Stream<GpuScene>>, Failure> {

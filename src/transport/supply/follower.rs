@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::relay::Relay;
 use super::{HostMessage, Offer, Outbox};
 use crate::bvh::TreeInfo;
-use crate::compile::{Manifest, Segment, SharedScene, Tree, Trees};
+use crate::compile::{Manifest, SceneRef, Segment, SharedScene, Tree, Trees};
 use crate::error::{Error, Result};
 
 /// A follower's request for one scene.
 pub(super) struct Follower {
     pub leader: u32,
-    pub wanted: Manifest,
+    pub wanted: SceneRef,
     pub heard_at: f64,
     /// Why the latest offer is being copied.
     pub unshared: Option<String>,
@@ -20,18 +20,25 @@ pub(super) struct Follower {
     offered: Option<Result<(Manifest, TreeInfo)>>,
     /// Those of the scene, once that has been handed on.
     trees: Option<Arc<Trees>>,
+    /// For the scene, or for an error in its place.
+    pub is_waiting: bool,
     has_asked_for_sah: bool,
 }
 
 impl Follower {
-    pub fn ask(leader: u32, wanted: Manifest, now: f64, outbox: &mut Outbox<HostMessage>) -> Self {
+    pub fn ask(leader: u32, wanted: SceneRef, now: f64, outbox: &mut Outbox<HostMessage>) -> Self {
         outbox.push((leader, HostMessage::Ask(Box::new(wanted))));
         let (unshared, offered, trees, has_asked_for_sah) = Default::default();
-        Self { leader, wanted, heard_at: now, unshared, offered, trees, has_asked_for_sah }
-    }
-
-    pub fn is_waiting(&self) -> bool {
-        self.trees.is_none()
+        Self {
+            leader,
+            wanted,
+            heard_at: now,
+            unshared,
+            offered,
+            trees,
+            is_waiting: true,
+            has_asked_for_sah,
+        }
     }
 
     pub fn on_offer(&mut self, offer: Offer, relay: &mut Relay, now: f64) {
@@ -70,7 +77,7 @@ impl Follower {
             outbox.push((self.leader, HostMessage::AskForSah(cores)));
         }
         if let Some(Err(error)) = self.offered.take_if(|offered| offered.is_err()) {
-            return self.is_waiting().then_some(Err(error));
+            return std::mem::take(&mut self.is_waiting).then_some(Err(error));
         }
         let &(manifest, info) = self.offered.as_ref()?.as_ref().ok()?;
         let [segment, shading @ ..] = relay.segments(&manifest)?;
@@ -80,7 +87,9 @@ impl Follower {
             trees.replace(tree);
             return None;
         }
-        let trees = self.trees.insert(Arc::new(Trees::built_elsewhere(self.wanted[0], tree)));
+        self.is_waiting = false;
+        let trees =
+            self.trees.insert(Arc::new(Trees::built_elsewhere(self.wanted.manifest[0], tree)));
         Some(SharedScene::from_parts(trees.clone(), shading).map(Arc::new))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::relay::Relay;
 use super::{HostMessage, Offer, Outbox};
-use crate::compile::{Cores, IDLE_SEGMENT_BYTES, Manifest, SegmentId, SharedScene, Trees};
+use crate::compile::{Cores, IDLE_SEGMENT_BYTES, SceneRef, SegmentId, SharedScene, Trees};
 use crate::error::{Error, Result};
 
 /// Between signs of life to followers that wait. The least `--hang-timeout` is twice this.
@@ -17,7 +17,7 @@ type Build = Arc<OnceLock<Result<Arc<Trees>>>>;
 
 /// The latest of one rank.
 struct Request {
-    manifest: Manifest,
+    wanted: SceneRef,
     /// Nothing until it is ready.
     scene: Option<Result<Arc<SharedScene>>>,
     offered_tree: Option<SegmentId>,
@@ -47,13 +47,13 @@ impl Leader {
         self.published.push(scene);
     }
 
-    pub fn on_ask(&mut self, from: u32, manifest: Manifest, relay: &mut Relay, now: f64) {
-        self.requests.insert(from, Request { manifest, scene: None, offered_tree: None });
+    pub fn on_ask(&mut self, from: u32, wanted: SceneRef, relay: &mut Relay, now: f64) {
+        self.requests.insert(from, Request { wanted, scene: None, offered_tree: None });
         self.has_answered_itself &= from != self.rank;
-        let wanted = Vec::from_iter(self.requests.values().flat_map(|request| request.manifest));
-        self.builds.retain(|&geometry, _| wanted.iter().any(|segment| segment.id == geometry));
+        let segments = Vec::from_iter(self.requests.values().flat_map(|it| it.wanted.manifest));
+        self.builds.retain(|&geometry, _| segments.iter().any(|segment| segment.id == geometry));
         if self.rank > 0
-            && let Err(error) = relay.want(wanted, IDLE_SEGMENT_BYTES, now)
+            && let Err(error) = relay.want(segments, IDLE_SEGMENT_BYTES, now)
         {
             self.fail_waiting(&error);
         }
@@ -85,7 +85,7 @@ impl Leader {
         }
         requests.retain(|&rank, request| {
             if request.scene.is_none() {
-                request.scene = self.assemble(&request.manifest, relay);
+                request.scene = self.assemble(request.wanted, relay);
             }
             if rank != self.rank {
                 outbox.extend(request.answer(relay, is_wait_due).map(|answer| (rank, answer)));
@@ -100,18 +100,20 @@ impl Leader {
     }
 
     /// Nothing until its segments are here and its first tree is built.
-    fn assemble(&mut self, manifest: &Manifest, relay: &Relay) -> Option<Result<Arc<SharedScene>>> {
+    fn assemble(&mut self, wanted: SceneRef, relay: &Relay) -> Option<Result<Arc<SharedScene>>> {
         if self.rank == 0 {
             let mut scenes = self.published.iter().filter_map(Weak::upgrade);
-            return scenes.find(|scene| scene.manifest() == *manifest).map(Ok);
+            return scenes.find(|scene| scene.reference() == wanted).map(Ok);
         }
-        let [geometry, shading @ ..] = manifest;
+        let [geometry, shading @ ..] = &wanted.manifest;
         let (geometry, rank) = (relay.segment(geometry.id)?, self.rank);
         let build = self.builds.entry(geometry.id()).or_insert_with(|| {
             // This thread must go on with the heartbeats.
             let build = Build::default();
             let slot = build.clone();
-            std::thread::spawn(move || slot.set(Trees::of_received(geometry, rank).map(Arc::new)));
+            std::thread::spawn(move || {
+                slot.set(Trees::of_received(geometry, wanted.builder, rank).map(Arc::new))
+            });
             build
         });
         let (trees, shading) = (build.get()?.clone(), relay.segments(shading)?);
@@ -123,7 +125,9 @@ impl Request {
     fn answer(&mut self, relay: &mut Relay, is_wait_due: bool) -> Option<HostMessage> {
         let scene = match &self.scene {
             None => return is_wait_due.then_some(HostMessage::Wait),
-            Some(Err(error)) => return Some(HostMessage::Failed(error.to_string())),
+            Some(Err(error)) => {
+                return Some(HostMessage::Failed(self.wanted.into(), error.clone()));
+            }
             Some(Ok(scene)) => scene,
         };
         if self.offered_tree == Some(scene.trees().best().segment.id()) {
@@ -134,7 +138,7 @@ impl Request {
         self.offered_tree = Some(segments[0].id());
         relay.publish(segments);
         Some(HostMessage::Offer(Box::new(Offer {
-            scene: self.manifest,
+            scene: self.wanted,
             segments: compiled.manifest(),
             files: segments.each_ref().map(|segment| segment.bytes().handle()),
             tree,

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::bvh::TreeInfo;
-use crate::compile::{Cores, FileHandle, Manifest, PerSegment, SharedScene};
+use crate::compile::{Cores, FileHandle, Manifest, PerSegment, SceneRef, SharedScene};
 use crate::error::{Error, Result};
 use crate::protocol::Receipt;
 use follower::Follower;
@@ -37,19 +37,19 @@ pub(super) enum SupplyMessage {
 #[derive(Serialize, Deserialize)]
 pub(super) enum HostMessage {
     /// It replaces the follower's last request.
-    Ask(Box<Manifest>),
+    Ask(Box<SceneRef>),
     AskForSah(Cores),
     /// The leader is alive, and the scene is not ready.
     Wait,
     /// Sent for each tree of the scene.
     Offer(Box<Offer>),
-    Failed(String),
+    Failed(Box<SceneRef>, Error),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Offer {
     /// As it was asked for.
-    scene: Manifest,
+    scene: SceneRef,
     /// With a tree in the place of the geometry.
     segments: Manifest,
     files: PerSegment<Option<FileHandle>>,
@@ -90,7 +90,7 @@ impl SceneSupply {
     }
 
     /// On other ranks: [`Self::poll`] is to return this scene, and no earlier one.
-    pub fn want(&mut self, scene: Manifest, now: f64) {
+    pub fn want(&mut self, scene: SceneRef, now: f64) {
         if self.leader_rank == self.rank {
             self.leader.on_ask(self.rank, scene, &mut self.relay, now);
         } else {
@@ -116,7 +116,9 @@ impl SceneSupply {
                 (HostMessage::Ask(scene), _) => self.leader.on_ask(from, *scene, relay, now),
                 (HostMessage::AskForSah(cores), _) => self.leader.on_ask_for_sah(from, cores),
                 (HostMessage::Offer(offer), Some(it)) => it.on_offer(*offer, relay, now),
-                (HostMessage::Failed(fault), Some(it)) => it.on_failed(Error::Failed(fault)),
+                (HostMessage::Failed(scene, error), Some(it)) if *scene == it.wanted => {
+                    it.on_failed(error)
+                }
                 _ => {}
             },
         }
@@ -146,7 +148,7 @@ impl SceneSupply {
     /// Without rank 0 there is no job to go on with.
     fn leave_silent_leader(&mut self, now: f64) {
         let is_left_waiting = |follower: &mut Follower| {
-            follower.is_waiting()
+            follower.is_waiting
                 && follower.leader > 0
                 && now - follower.heard_at > self.silence_seconds
         };

@@ -45,7 +45,7 @@ impl Ranks {
 
     fn assign(&mut self, scene: &Arc<SharedScene>, ranks: Range<usize>) {
         self.supplies[0].publish(scene);
-        self.supplies[ranks.clone()].iter_mut().for_each(|it| it.want(scene.manifest(), 0.0));
+        self.supplies[ranks.clone()].iter_mut().for_each(|it| it.want(scene.reference(), 0.0));
         self.supplied[ranks].fill(None);
         self.sent.fill(0);
     }
@@ -206,12 +206,24 @@ fn follower_waits_for_a_leader_that_answers_and_leaves_one_that_is_silent() {
 }
 
 #[test]
-fn leader_without_room_for_the_scene_tells_its_followers() {
+fn leader_without_room_for_the_scene_tells_its_followers_which_then_give_up() {
     let mut ranks = Ranks::new([0, 1, 1]);
-    let mut manifest = SharedScene::new(heap(1)).unwrap().manifest();
-    manifest[0].bytes = 1 << 50;
-    ranks.supplies[2].want(manifest, 0.0);
+    let mut scene = SharedScene::new(heap(1)).unwrap().reference();
+    scene.manifest[0].bytes = 1 << 50;
+    ranks.supplies[2].want(scene, 0.0);
     ranks.settle(0.0);
     let error = ranks.supplied[2].take().unwrap().err().unwrap();
     assert!(error.to_string().contains("GiB of memory"), "{error}");
+    // A follower that went on alone would be refused once more.
+    ranks.settle(2.0 * SILENCE_SECONDS);
+    assert!(ranks.supplied[2].is_none());
+}
+
+#[test]
+fn builder_that_rank_0_was_told_to_use_is_every_hosts() {
+    let scene = Arc::new(SharedScene::with_builder(heap(20_000), Some(Builder::Sah)).unwrap());
+    let mut ranks = Ranks::new([0, 1, 1]);
+    ranks.assign(&scene, 2..3);
+    ranks.supply(0.0, 2..3, &scene);
+    assert_eq!(ranks.builders(2..3), [(Builder::Sah, 1)]);
 }
