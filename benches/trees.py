@@ -2,16 +2,19 @@
 """Measures the two tree builders, and what ranks on one host share. It needs numpy.
 
 The cases are the rooms in FOLDER, which is laid out as for race.py, and a generated landscape.
-Each figure is the median of the repeats. It exits 1 if the two trees give different images.
+It exits 1 if the two trees give different images.
 
 parts:
-  builders  each builder's time, and samples a second with the quick tree over the SAH builder's
+  builders  each builder's time, and samples a second with the quick tree over the SAH builder's;
+            medians of the repeats
   memory    the proportional set size of all processes while they render the landscape
 """
 
 import argparse
+import json
 import shlex
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
@@ -41,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--triangles", type=int, default=20_000_000, help="of the landscape")
     add("--launcher", default="mpirun --oversubscribe --bind-to none -n {n}", help="Open MPI's")
     add("--ranks", type=int, default=8, help="to set against one rank")
+    add("--seconds", type=float, default=60, help="of each run that measures memory")
     return parser.parse_args()
 
 
@@ -82,28 +86,33 @@ def proportional_bytes(pid: int) -> int:
     return own + sum(map(proportional_bytes, children))
 
 
-def memory_in_mid_render(ours: Raytrace, job: Job, launcher: str) -> int:
-    """At the third line of progress, of a render that is then stopped."""
+def peak_while_rendering(ours: Raytrace, job: Job, launcher: str, seconds: float) -> int:
+    """Sampled at each line of progress. Every rank must have rendered."""
+    report = ours.scratch / "report.json"
     command = [*shlex.split(launcher), *ours.with_tree("quick").command, str(job.scene)]
     command += [f"--device={job.device}", f"--size={job.size}", "--spp=1000000", "--progress=plain"]
-    command += ["-o", str(ours.scratch / "image.png")]
+    command += [f"--time-limit={seconds}", f"--report={report}", "-o", str(ours.scratch / "a.png")]
+    peak = 0
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
-        try:
-            progress = (line for line in process.stderr or [] if " left" in line)
-            if len(list(zip(range(3), progress, strict=False))) < 3:
-                raise SystemExit(f"error: {' '.join(command)} failed")
-            return proportional_bytes(process.pid)
-        finally:
-            process.terminate()
+        for line in process.stderr or []:
+            # At the last line its processes may be ending.
+            with suppress(OSError):
+                peak = max(peak, proportional_bytes(process.pid) if " left" in line else 0)
+    if process.returncode or not peak:
+        raise SystemExit(f"error: {' '.join(command)} failed")
+    if not all(worker["tasks"] for worker in json.loads(report.read_text())["workers"]):
+        raise SystemExit("error: a rank had no work yet; raise --seconds")
+    return peak
 
 
-def print_memory(ours: Raytrace, job: Job, launcher: str, ranks: int) -> None:
+def print_memory(ours: Raytrace, job: Job, arguments: argparse.Namespace) -> None:
     print(head("Ranks", "Host memory, GB"))
-    for count in (1, ranks):
-        used = memory_in_mid_render(ours, job, launcher.replace("{n}", str(count)))
-        print(row(str(count), show(used / 1e9)), flush=True)
+    for ranks in (1, arguments.ranks):
+        launcher = arguments.launcher.replace("{n}", str(ranks))
+        peak = peak_while_rendering(ours, job, launcher, arguments.seconds)
+        print(row(str(ranks), show(peak / 1e9)), flush=True)
 
 
 def main() -> None:
@@ -119,7 +128,7 @@ def main() -> None:
             print_builders(ours, [*rooms, landscape])
             print()
         if "memory" in parts:
-            print_memory(ours, landscape, arguments.launcher, arguments.ranks)
+            print_memory(ours, landscape, arguments)
 
 
 if __name__ == "__main__":
