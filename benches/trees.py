@@ -20,6 +20,7 @@ from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 import generate
+from check_gpu import children
 from job import Figures, Job
 from ours import Raytrace
 from race import RELEASE_BUILD, find_jobs
@@ -79,11 +80,9 @@ def print_builders(ours: Raytrace, jobs: list[Job]) -> None:
 
 def proportional_bytes(pid: int) -> int:
     """Of the process and all below it. A page that several map is counted once among them."""
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for path in lists for child in path.read_text().split()]
     lines = Path(f"/proc/{pid}/smaps").read_text().splitlines()
     own = sum(1024 * int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-    return own + sum(map(proportional_bytes, children))
+    return own + sum(map(proportional_bytes, children(pid)))
 
 
 def peak_while_rendering(ours: Raytrace, job: Job, launcher: str, seconds: float) -> int:

@@ -28,8 +28,7 @@ pub(crate) struct MpiProgress<'a> {
     requests: Receiver<Request>,
     clock: AwakeClock,
     membership: Membership,
-    /// Nothing once the workers are stopped.
-    supply: Option<SceneSupply>,
+    supply: SceneSupply,
     /// None but on rank 0.
     checksums: ChecksumThreads,
     /// It is passed to the worker when the scene's segments are here.
@@ -51,7 +50,7 @@ impl<'a> MpiProgress<'a> {
             requests,
             clock: AwakeClock::start(),
             membership: Membership::new(rank, ranks, silence_seconds),
-            supply: Some(SceneSupply::new(rank, topology, silence_seconds)),
+            supply: SceneSupply::new(rank, topology, silence_seconds),
             checksums: if rank == 0 {
                 ChecksumThreads::start(&endpoint)
             } else {
@@ -72,8 +71,7 @@ impl<'a> MpiProgress<'a> {
         let mut active_at = 0.0;
         loop {
             let now = self.clock.now();
-            let is_busy = self.network.is_busy()
-                || self.supply.as_ref().is_some_and(SceneSupply::is_downloading);
+            let is_busy = self.network.is_busy() || self.supply.is_downloading();
             let arrived = self.network.poll();
             let sleep = match (&arrived, self.ranks) {
                 (Some(_), _) => 0.0,
@@ -114,8 +112,7 @@ impl<'a> MpiProgress<'a> {
     /// Tells the supply and the membership the time, and sends what they have to send.
     fn advance(&mut self, now: f64) -> Option<Exit> {
         self.pass_on_assignment(now);
-        for (to, message) in self.supply.as_mut().map(SceneSupply::take_outbox).unwrap_or_default()
-        {
+        for (to, message) in self.supply.take_outbox() {
             self.send(to, Wire::Supply(message));
         }
         let exit = self.membership.poll(now, self.network.is_busy());
@@ -155,7 +152,7 @@ impl<'a> MpiProgress<'a> {
             Request::ToWorker(worker, message) => {
                 self.has_sent_lease |= matches!(message, MasterMessage::Lease { .. });
                 let message = message.map_scene(|_, scene| {
-                    self.supply.iter_mut().for_each(|supply| supply.publish(&scene));
+                    self.supply.publish(&scene);
                     scene.reference()
                 });
                 self.send(worker.0, Wire::ToWorker(message));
@@ -163,7 +160,7 @@ impl<'a> MpiProgress<'a> {
             Request::ToMaster(message) => self.send(0, Wire::ToMaster(message)),
             Request::Prefault { bytes } => crate::heap::prefault(bytes),
             Request::StopWorkers => {
-                self.supply = None;
+                self.supply.clear();
                 self.membership.stop_workers();
             }
             Request::Finish(status) => self.membership.finish(now, status),
@@ -182,7 +179,7 @@ impl<'a> MpiProgress<'a> {
                 self.checksums.submit(envelope)
             }
             Wire::ToWorker(MasterMessage::Load(assignment)) => {
-                self.supply.iter_mut().for_each(|supply| supply.want(assignment.scene, now));
+                self.supply.want(assignment.scene, now);
                 self.assignment = Some(assignment);
             }
             Wire::ToWorker(message) => {
@@ -194,11 +191,7 @@ impl<'a> MpiProgress<'a> {
             {
                 return Err(corrupted_message());
             }
-            Wire::Supply(message) => {
-                if let Some(supply) = &mut self.supply {
-                    supply.on_message(from, message, now);
-                }
-            }
+            Wire::Supply(message) => self.supply.on_message(from, message, now),
         }
         Ok(())
     }
@@ -210,7 +203,8 @@ impl<'a> MpiProgress<'a> {
                 self.endpoint.send_to_master(WorkerId(from), WorkerMessage::Heartbeat)
             }
             Control::Stop => {
-                (self.supply, self.assignment) = (None, None);
+                self.supply.clear();
+                self.assignment = None;
                 self.endpoint.stop_workers();
             }
             _ => {}
@@ -218,7 +212,7 @@ impl<'a> MpiProgress<'a> {
     }
 
     fn pass_on_assignment(&mut self, now: f64) {
-        let Some(supplied) = self.supply.as_mut().and_then(|supply| supply.poll(now)) else {
+        let Some(supplied) = self.supply.poll(now) else {
             return;
         };
         let Some(assignment) = self.assignment.take() else { return };

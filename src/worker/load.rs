@@ -63,9 +63,10 @@ impl Worker {
         }
         let cores = if device.gpu.is_some() { Cores::Idle } else { Cores::Shared };
         shared.trees().expect_use(seconds_left, cores);
-        let ((scene, tree), [old_tree, ..]) = (shared.with_best_tree(), before.manifest());
-        let repays = seconds_left > tree.bytes as f64 * PAYBACK_SECONDS_PER_BYTE;
-        if repays && scene.manifest()[0] != old_tree {
+        let (best, [old_tree, ..]) = (shared.trees().best(), before.manifest());
+        let repays = seconds_left > best.info.bytes as f64 * PAYBACK_SECONDS_PER_BYTE;
+        if repays && best.segment.id() != old_tree.id {
+            let (scene, tree) = shared.with_best_tree();
             device.process.send(Request::Forget(old_tree.id));
             device.process.load(&scene, Some(before));
             device.uploads_until = self.clock.now() + tree.bytes as f64 * SECONDS_PER_BYTE;

@@ -33,7 +33,6 @@ pub(super) struct Leader {
     /// By their geometry.
     builds: BTreeMap<SegmentId, Build>,
     next_wait: f64,
-    has_answered_itself: bool,
 }
 
 impl Leader {
@@ -49,7 +48,6 @@ impl Leader {
 
     pub fn on_ask(&mut self, from: u32, wanted: SceneRef, relay: &mut Relay, now: f64) {
         self.requests.insert(from, Request { wanted, scene: None, offered_tree: None });
-        self.has_answered_itself &= from != self.rank;
         let segments = Vec::from_iter(self.requests.values().flat_map(|it| it.wanted.manifest));
         self.builds.retain(|&geometry, _| segments.iter().any(|segment| segment.id == geometry));
         if self.rank > 0
@@ -84,14 +82,14 @@ impl Leader {
             self.next_wait = now + WAIT_SECONDS;
         }
         requests.retain(|&rank, request| {
+            let was_ready = matches!(request.scene, Some(Ok(_)));
             if request.scene.is_none() {
                 request.scene = self.assemble(request.wanted, relay);
             }
             if rank != self.rank {
                 outbox.extend(request.answer(relay, is_wait_due).map(|answer| (rank, answer)));
-            } else if !self.has_answered_itself {
+            } else if !was_ready {
                 own = request.scene.clone();
-                self.has_answered_itself = own.is_some();
             }
             !matches!(request.scene, Some(Err(_)))
         });

@@ -83,6 +83,11 @@ impl SceneSupply {
         }
     }
 
+    /// Drops every scene, request and download.
+    pub fn clear(&mut self) {
+        *self = Self::new(self.rank, self.relay.topology.clone(), self.silence_seconds);
+    }
+
     /// On rank 0: lets other ranks have the scene for as long as it lives.
     pub fn publish(&mut self, scene: &Arc<SharedScene>) {
         self.relay.publish(scene.segments());

@@ -48,7 +48,7 @@ struct Download {
 
 pub(super) struct Relay {
     rank: u32,
-    topology: Topology,
+    pub topology: Topology,
     /// Those that were made here, for as long as a scene holds them.
     published: BTreeMap<SegmentId, Weak<Segment>>,
     received: SegmentCache<Arc<Segment>>,
