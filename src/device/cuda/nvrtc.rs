@@ -45,6 +45,8 @@ fn options(target: Target, source: Source) -> Vec<String> {
         format!("--gpu-architecture=sm_{}", target.architecture),
         format!("-DSCENE_FEATURES={features}ull"),
         "--std=c++17".into(),
+        // NVRTC 13.0 and earlier take a generic lambda for the host's otherwise.
+        "--device-as-default-execution-space".into(),
         // The CPU fuses only where the source says so, and the bits must agree.
         "--fmad=false".into(),
     ];
@@ -58,7 +60,7 @@ fn options(target: Target, source: Source) -> Vec<String> {
 pub(super) struct Cubin {
     bytes: Vec<u8>,
     cache: Option<CacheEntry>,
-    pub was_cached: bool,
+    was_cached: bool,
 }
 
 fn cache_entry(library: &Library, options: &[String], source: Source) -> Option<CacheEntry> {
@@ -80,9 +82,10 @@ impl Cubin {
         let compiled = compile(library, source, &options)
             .unwrap_or_else(|error| Err(format!("its library is not whole: {error}")));
         let bytes = compiled.map_err(|log| {
+            let first_error = log.lines().find(|line| line.contains("error")).unwrap_or(&log);
             Failure::permanent(format!(
-                "NVRTC could not compile the kernels for sm_{}: {log}; try another version of the \
-                 CUDA toolkit",
+                "NVRTC could not compile the kernels for sm_{}: {first_error}; try another version \
+                 of the CUDA toolkit",
                 target.architecture
             ))
         })?;
@@ -252,6 +255,8 @@ fn compile(
 
 #[cfg(test)]
 mod tests {
+    use rayon::prelude::*;
+
     use super::*;
 
     #[test]
@@ -259,13 +264,14 @@ mod tests {
     fn nvrtc_compiles_the_builder_and_the_renderer_with_no_feature_and_with_all() {
         let features = [0, !crate::layout::FEATURE_GENERAL, u64::MAX];
         let [bare, full, general] = features.map(|features| Source::Render { features });
-        for (architecture, source) in [(75, bare), (90, full), (90, general), (75, Source::Build)] {
+        let cases = [(90, full), (90, general), (75, bare), (75, Source::Build)];
+        cases.into_par_iter().for_each(|(architecture, source)| {
             let target = Target { architecture, driver_major: 13 };
             let library = find_library(target).unwrap();
             let cubin = compile(library, source.text(), &options(target, source))
                 .unwrap()
                 .unwrap_or_else(|log| panic!("{log}"));
             assert!(cubin.starts_with(b"\x7fELF"));
-        }
+        });
     }
 }
