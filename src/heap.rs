@@ -13,7 +13,8 @@ pub(crate) static OUT_OF_MEMORY_STATUS: AtomicU8 = AtomicU8::new(1);
 /// estimates of a scene and a frame have missed.
 pub struct Allocator;
 
-fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
+/// Exits unless there is `memory`, and otherwise asks for huge pages.
+fn checked(memory: *mut u8, bytes: usize) -> *mut u8 {
     if memory.is_null() {
         let mut line = Cursor::new([0; 256]);
         _ = writeln!(
@@ -24,24 +25,38 @@ fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
         _ = std::io::stderr().write_all(&line.get_ref()[..line.position() as usize]);
         signal_hook::low_level::exit(OUT_OF_MEMORY_STATUS.load(Ordering::Relaxed).into());
     }
+    advise_huge_pages(memory, bytes);
     memory
+}
+
+/// For a large block. Many systems give huge pages only where they are asked to.
+pub(crate) fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    const LEAST_BYTES: usize = 4 << 20;
+    if bytes >= LEAST_BYTES {
+        // From the page's start, or the block's mapping would be split and could not grow in place.
+        let before = start.addr() % rustix::param::page_size();
+        // SAFETY: it changes no byte.
+        unsafe {
+            libc::madvise(start.wrapping_sub(before).cast(), before + bytes, libc::MADV_HUGEPAGE)
+        };
+    }
 }
 
 // SAFETY: every call is passed on to `System` as it came.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        or_exit(unsafe { System.alloc(layout) }, layout.size())
+        checked(unsafe { System.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: as above.
-        or_exit(unsafe { System.realloc(memory, layout, bytes) }, bytes)
+        checked(unsafe { System.realloc(memory, layout, bytes) }, bytes)
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {

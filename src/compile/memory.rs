@@ -7,10 +7,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use memmap2::{Advice, Mmap, MmapMut};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::ProtFlags;
 use serde::{Deserialize, Serialize};
 
+use super::mapping::{Mapping, fill_with_huge_pages};
 use crate::error::{Error, Result};
 use crate::memory::FreeMemory;
 
@@ -34,7 +35,8 @@ fn check_room(length: usize) -> Result<()> {
 /// Bytes that start on a page boundary.
 pub(crate) struct SharedBytesMut {
     file: Option<File>,
-    map: MmapMut,
+    /// It is writable.
+    map: Mapping,
 }
 
 impl SharedBytesMut {
@@ -47,36 +49,35 @@ impl SharedBytesMut {
         let file = File::from(file.map_err(|error| failed(error.into()))?);
         file.set_len(length as u64).map_err(failed)?;
         // SAFETY: nobody else has the file yet.
-        let map = unsafe { MmapMut::map_mut(&file) }.map_err(failed)?;
-        Ok(Self { file: Some(file), map })
+        let map = unsafe { Mapping::of_file(&file, ProtFlags::READ | ProtFlags::WRITE) };
+        let mut bytes = Self { map: map.map_err(failed)?, file: Some(file) };
+        fill_with_huge_pages(&mut bytes);
+        Ok(bytes)
     }
 
     /// Zeros that stay in this process, however many they are.
     pub fn private(length: usize) -> Result<Self> {
         check_room(length)?;
-        let map = MmapMut::map_anon(length).map_err(failed)?;
-        // It spares most of the page faults, where the system allows it.
-        _ = map.advise(Advice::HugePage);
-        Ok(Self { file: None, map })
+        Ok(Self { file: None, map: Mapping::private(length).map_err(failed)? })
     }
 
     pub fn write_at(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
         match &self.file {
             // Faster than a copy into the map, which would take a fault for each page.
             Some(file) => file.write_all_at(bytes, start as u64).map_err(failed)?,
-            None => self.map[start..][..bytes.len()].copy_from_slice(bytes),
+            None => self[start..][..bytes.len()].copy_from_slice(bytes),
         }
         Ok(())
     }
 
     pub fn finish(self) -> Result<SharedBytes> {
-        Ok(SharedBytes { file: self.file, map: self.map.make_read_only().map_err(failed)? })
+        Ok(SharedBytes { file: self.file, map: self.map.into_read_only().map_err(failed)? })
     }
 }
 
 pub(crate) struct SharedBytes {
     file: Option<File>,
-    map: Mmap,
+    map: Mapping,
 }
 
 impl SharedBytes {
@@ -97,7 +98,7 @@ impl SharedBytes {
 
     fn map(file: File) -> io::Result<Self> {
         // SAFETY: the owner gave up its only writable map before it named the file.
-        Ok(Self { map: unsafe { Mmap::map(&file) }?, file: Some(file) })
+        Ok(Self { map: unsafe { Mapping::of_file(&file, ProtFlags::READ) }?, file: Some(file) })
     }
 
     /// The same bytes at another address. Only those that cannot be shared are copied.
@@ -146,7 +147,7 @@ impl Deref for SharedBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.map
+        self.map.bytes()
     }
 }
 
@@ -154,12 +155,13 @@ impl Deref for SharedBytesMut {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.map
+        self.map.bytes()
     }
 }
 
 impl DerefMut for SharedBytesMut {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.map
+        // SAFETY: it is writable.
+        unsafe { self.map.bytes_mut() }
     }
 }

@@ -15,6 +15,7 @@ mod gpu_orders;
 mod instances;
 mod light_tree;
 mod lights;
+mod mapping;
 mod materials;
 mod media;
 mod memory;

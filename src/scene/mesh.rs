@@ -47,8 +47,11 @@ pub(crate) struct Mesh {
 }
 
 impl Mesh {
+    #[inline(always)]
     pub fn corners(&self, triangle: usize) -> [Vec3; 3] {
-        self.triangles[triangle].map(|vertex| self.positions[vertex as usize])
+        // `map` is not inlined here.
+        let [a, b, c] = self.triangles[triangle];
+        [self.positions[a as usize], self.positions[b as usize], self.positions[c as usize]]
     }
 
     /// As [`super::data::Shapes::clear_tints`].
