@@ -27,6 +27,9 @@ pub(crate) use attachment::Attachment;
 const OTHER_BUILD: u8 = 3;
 const OUT_OF_MEMORY: u8 = 4;
 
+/// A thread that takes longer to end is left behind.
+const THREAD_END: Duration = Duration::from_secs(10);
+
 /// With these a library could take the child for a rank.
 const LAUNCHER_PREFIXES: [&str; 9] =
     ["PMI_", "PMIX_", "OMPI_", "PRTE_", "MV2_", "MVP_", "HYDRA_", "PALS_", "I_MPI_"];
@@ -34,6 +37,8 @@ const LAUNCHER_PREFIXES: [&str; 9] =
 pub(crate) struct Child<Request, Reply> {
     /// Nothing for one on a thread of this process.
     child: Option<process::Child>,
+    /// Nothing is sent. It closes when that thread has ended.
+    thread_ended: Receiver<()>,
     socket: UnixStream,
     requests: Sender<Request>,
     /// The last one is an error.
@@ -88,11 +93,18 @@ impl<Request: Message + Send + 'static, Reply: Message + Send + 'static> Child<R
         serve: fn(&UnixStream),
     ) -> io::Result<Self> {
         let (socket, far_end) = UnixStream::pair()?;
+        let (running, thread_ended) = unbounded();
         let child = match executable {
             Some(program) => {
                 Some(command(program, argument).stdin(OwnedFd::from(far_end)).spawn()?)
             }
-            None => thread::Builder::new().spawn(move || serve(&far_end)).map(|_| None)?,
+            None => {
+                let life = move || {
+                    let _running = running;
+                    serve(&far_end)
+                };
+                thread::Builder::new().spawn(life).map(|_| None)?
+            }
         };
         // Both ways go through threads, so that a frozen child blocks nobody.
         let ((requests, outbox), (inbox, replies)) = (unbounded(), unbounded());
@@ -108,7 +120,7 @@ impl<Request: Message + Send + 'static, Reply: Message + Send + 'static> Child<R
                 }
             }
         });
-        Ok(Self { child, socket, requests, replies })
+        Ok(Self { child, thread_ended, socket, requests, replies })
     }
 }
 
@@ -146,6 +158,8 @@ impl<Request, Reply> Drop for Child<Request, Reply> {
         _ = self.socket.shutdown(Shutdown::Both);
         _ = self.child.as_mut().map(process::Child::kill);
         self.reap();
+        // If the process ended first, a driver's exit handlers would run beside the thread's calls.
+        _ = self.thread_ended.recv_timeout(THREAD_END);
     }
 }
 
@@ -180,4 +194,23 @@ fn command(executable: &Path, argument: &str) -> Command {
     // The toolkit's stub of the driver would be found before the driver.
     drop_from("LD_LIBRARY_PATH", |folder| folder == "stubs");
     command
+}
+
+#[test]
+fn child_on_a_thread_has_ended_when_it_is_dropped() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Nothing;
+    impl Message for Nothing {
+        fn payload(&mut self) -> Option<&mut Vec<u64>> {
+            None
+        }
+    }
+    static HAS_ENDED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    let serve = |socket: &UnixStream| {
+        _ = protocol::receive::<Nothing>(socket);
+        thread::sleep(Duration::from_millis(100));
+        HAS_ENDED.store(true, Ordering::Relaxed);
+    };
+    drop(Child::<Nothing, Nothing>::spawn(None, "", serve).unwrap());
+    assert!(HAS_ENDED.load(Ordering::Relaxed));
 }
