@@ -105,8 +105,7 @@ FUNCTION SpawnedRay spawn_ray(const Scene& scene, const Path& path,
         transmits(scene, bsdf) && dot(parting_normal(bsdf, surface), direction) < 0.0f;
     SpawnedRay spawned = {spawn_origin(scene, surface, direction, transmitted), path.medium};
     if (USES(scene, FEATURE_ABSORPTION) && transmitted && has_glass(scene, bsdf)) {
-        // Without the triangle's flags, one of which would read as SCATTERING_MEDIUM.
-        uint index = material_index(scene, surface.hit) & MATERIAL_INDEX_MASK;
+        uint index = material_index(scene, surface.hit);
         bool absorbs = material_at(scene, index).flags & MATERIAL_ABSORBS;
         spawned.medium = surface.is_front && absorbs ? index : NONE;
     }

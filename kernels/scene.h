@@ -28,7 +28,7 @@ FUNCTION const Triangle& triangle_at(const Scene& scene, uint index) {
 }
 
 FUNCTION const Material& material_at(const Scene& scene, uint index) {
-    return scene.materials[index & MATERIAL_INDEX_MASK];
+    return scene.materials[index];
 }
 
 // A triangle, by its index, in one of its instances. A ray that hits nothing has the triangle NONE.
@@ -82,8 +82,8 @@ FUNCTION const Volume& volume_of(const Scene& scene, Hit hit) {
 }
 
 FUNCTION uint material_index(const Scene& scene, Hit hit) {
-    if (is_shape_hit(scene, hit)) return shape_set(scene, hit).material;
-    return triangle_at(scene, hit.triangle).material +
+    if (is_shape_hit(scene, hit)) return shape_set(scene, hit).material & MATERIAL_INDEX_MASK;
+    return (triangle_at(scene, hit.triangle).material & MATERIAL_INDEX_MASK) +
            (is_instanced(scene, hit) ? scene.instances[hit.instance].first_material : 0);
 }
 

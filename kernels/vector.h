@@ -20,6 +20,9 @@ FUNCTION Vec3 operator*(Vec3 a, Vec3 b) { return {a.x * b.x, a.y * b.y, a.z * b.
 FUNCTION Vec3 operator*(Vec3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
 FUNCTION Vec3 operator/(Vec3 a, float s) { return a * (1.0f / s); }
 FUNCTION Vec3 absolute(Vec3 a) { return {absolute(a.x), absolute(a.y), absolute(a.z)}; }
+FUNCTION Vec3 exp_negative(Vec3 x) {
+    return {exp_negative(x.x), exp_negative(x.y), exp_negative(x.z)};
+}
 FUNCTION float max_component(Vec3 a) { return maximum(maximum(a.x, a.y), a.z); }
 FUNCTION float min_component(Vec3 a) { return minimum(minimum(a.x, a.y), a.z); }
 FUNCTION float component_sum(Vec3 a) { return a.x + a.y + a.z; }

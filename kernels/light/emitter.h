@@ -61,7 +61,7 @@ FUNCTION float emitter_pdf(const Vertices& vertices, Vec3 from, Vec3 direction, 
 
 FUNCTION LightSample sample_emitter(const Scene& scene, uint index, Vec3 from, Vec2 u) {
     const Triangle& triangle = triangle_at(scene, index);
-    const Material& material = material_at(scene, triangle.material);
+    const Material& material = material_at(scene, triangle.material & MATERIAL_INDEX_MASK);
     Vertices vertices = triangle_vertices(triangle);
     Vec3 front = area_normal(vertices);
     float height = dot(front, from - vertices.a);

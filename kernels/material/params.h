@@ -143,6 +143,5 @@ FUNCTION Vec3 emission_at(const Scene& scene, const Material& material, uint tri
 // Beer-Lambert transmittance over `distance`, if a path's `medium` is an absorbing material.
 FUNCTION Vec3 transmittance(const Scene& scene, uint medium, float distance) {
     if (!USES(scene, FEATURE_ABSORPTION) || medium >= SCATTERING_MEDIUM) return splat(1.0f);
-    Vec3 depth = vec3(material_at(scene, medium).absorption) * distance;
-    return {exp_negative(depth.x), exp_negative(depth.y), exp_negative(depth.z)};
+    return exp_negative(vec3(material_at(scene, medium).absorption) * distance);
 }

@@ -5,10 +5,6 @@
 #include "medium/boundaries.h"
 #include "volume/tracking.h"
 
-FUNCTION Vec3 exp_negative(Vec3 x) {
-    return {exp_negative(x.x), exp_negative(x.y), exp_negative(x.z)};
-}
-
 // For an event whose density or chance is `likelihood` in each colour.
 FUNCTION Vec3 weighted_by(Vec3 throughput, Vec3 likelihood) {
     Vec3 product = throughput * likelihood;

@@ -162,7 +162,7 @@ impl Bsdfs {
 }
 
 fn anisotropy_flag(microfacets: &Microfacets) -> u32 {
-    bit(microfacets.alpha[0] != microfacets.alpha[1], BSDF_IS_ANISOTROPIC)
+    bit(microfacets.is_anisotropic(), BSDF_IS_ANISOTROPIC)
 }
 
 fn number_of(distribution: Distribution) -> u32 {

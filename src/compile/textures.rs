@@ -1,7 +1,7 @@
 //! Textures as the kernels read them. An image is stored once for all textures that show it.
 
 use bytemuck::cast_slice_mut;
-use image::{ColorType, DynamicImage};
+use image::DynamicImage;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
@@ -10,7 +10,7 @@ use super::sections::{SectionWriter, TexturesHeader};
 use crate::error::Result;
 use crate::layout::{self, TEXELS_FLOATS, TEXELS_LINEAR_BYTES, TEXELS_SRGB_BYTES};
 use crate::scene::color::srgb_to_linear;
-use crate::scene::{Scene, Texture, Wrap};
+use crate::scene::{Scene, Texture, Wrap, is_float};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Storage {
@@ -44,13 +44,11 @@ impl Textures {
     /// Returns the texture's index. With `is_color`, integer texels are sRGB.
     pub fn add(&mut self, scene: &Scene, is_color: bool, texture: &Texture) -> u32 {
         let image = &scene.images[texture.image as usize];
-        let (storage, format) = match (image.color(), is_color) {
-            (color, is_color) if color.bytes_per_pixel() == color.channel_count() => {
+        let (storage, format) = match image.color() {
+            color if color.bytes_per_pixel() == color.channel_count() => {
                 (Storage::Bytes, if is_color { TEXELS_SRGB_BYTES } else { TEXELS_LINEAR_BYTES })
             }
-            (ColorType::Rgb32F | ColorType::Rgba32F, _) | (_, false) => {
-                (Storage::Floats, TEXELS_FLOATS)
-            }
+            _ if is_float(image) || !is_color => (Storage::Floats, TEXELS_FLOATS),
             _ => (Storage::DecodedFloats, TEXELS_FLOATS),
         };
         let offset = *self.offsets.entry((texture.image, storage)).or_insert_with(|| {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use glam::{Affine2, Vec2, Vec3};
-use image::{ColorType, DynamicImage, GenericImageView, Rgb32FImage};
+use image::{DynamicImage, GenericImageView, Rgb32FImage};
 use rayon::prelude::*;
 
 use super::budget::Budget;
 use crate::scene::bsdf::Parameter;
 use crate::scene::color::srgb_to_linear;
-use crate::scene::{Slot, Texture, Wrap};
+use crate::scene::{Slot, Texture, Wrap, is_float};
 
 /// A baked image is no larger, unless one of its sources is.
 const MOST_SIDE: f32 = 4096.0;
@@ -220,10 +220,6 @@ fn relative(texture: &Texture, frame: &Texture) -> Affine2 {
     let relative = texture.transform * frame.transform.inverse();
     let is_same = texture.transform == frame.transform || !relative.is_finite();
     if is_same { Affine2::IDENTITY } else { relative }
-}
-
-pub(super) fn is_float(image: &DynamicImage) -> bool {
-    matches!(image.color(), ColorType::Rgb32F | ColorType::Rgba32F)
 }
 
 fn is_grey(image: &DynamicImage) -> bool {

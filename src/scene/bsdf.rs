@@ -55,6 +55,10 @@ impl Microfacets {
     pub fn smooth() -> Self {
         Self::isotropic(Distribution::Ggx, 0.0)
     }
+
+    pub fn is_anisotropic(&self) -> bool {
+        self.alpha[0] != self.alpha[1]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -233,6 +237,19 @@ impl Bsdf {
             _ => {}
         }
         self.parts_mut().1.into_iter().for_each(|inner| inner.transform_maps(scale, is_mirroring));
+    }
+
+    /// Whether it depends on the direction in which a mesh's u grows.
+    pub fn needs_tangents(&mut self) -> bool {
+        let own = match self {
+            Self::Conductor { microfacets, .. }
+            | Self::Dielectric { microfacets, .. }
+            | Self::Coated { microfacets, .. } => microfacets.is_anisotropic(),
+            Self::Disney(disney) => disney.anisotropic != 0.0.into(),
+            Self::NormalMap { .. } => true,
+            _ => false,
+        };
+        own || self.parts_mut().1.into_iter().any(Self::needs_tangents)
     }
 
     pub fn has_heights(&mut self) -> bool {

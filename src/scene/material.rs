@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use glam::{Affine2, Vec3};
+use image::{ColorType, DynamicImage};
 
 use super::bsdf::Bsdf;
 use super::medium::MediumInterface;
@@ -77,6 +78,11 @@ pub(crate) struct Texture {
     /// For normal maps, glTF's `scale`. For bump maps, MTL's `-bm`: at 1, white stands a hundredth
     /// of the image's width above black. Other slots ignore it.
     pub strength: f32,
+}
+
+/// Its texels are linear, whatever the slot.
+pub(crate) fn is_float(image: &DynamicImage) -> bool {
+    matches!(image.color(), ColorType::Rgb32F | ColorType::Rgba32F)
 }
 
 impl Texture {
@@ -238,6 +244,11 @@ impl Material {
     pub fn textures_mut(&mut self) -> impl Iterator<Item = &mut Texture> {
         let parameters = self.bsdf.iter_mut().flat_map(|bsdf| bsdf.parameters_mut());
         self.textures.values_mut().chain(parameters.flat_map(|it| &mut it.texture))
+    }
+
+    pub fn needs_uvs(&mut self) -> bool {
+        self.textures_mut().next().is_some()
+            || self.bsdf.as_deref_mut().is_some_and(Bsdf::needs_tangents)
     }
 
     pub fn emits(&self) -> bool {

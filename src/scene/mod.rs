@@ -27,7 +27,7 @@ pub(crate) use camera::{Camera, DEFAULT_FOV_DEGREES, Projection};
 use data::{ColorScale, DataSummary, Extent, Field, Shapes, Tints, Volume};
 pub(crate) use instancing::{Instance, Instanced, Prototype, row_sum_norm};
 pub(crate) use light::{Environment, Falloff, Light, SUN_DIAMETER_DEGREES, Sky};
-pub(crate) use material::{AlphaMode, Material, Slot, Texture, Wrap};
+pub(crate) use material::{AlphaMode, Material, Slot, Texture, Wrap, is_float};
 use medium::Medium;
 pub(crate) use mesh::{Culling, Mesh};
 pub(crate) use outline::outline;

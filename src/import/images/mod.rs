@@ -19,8 +19,8 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::budget::Budget;
 use super::source;
 use crate::error::{Error, Result};
-use crate::scene::Sky;
 use crate::scene::color::srgb_to_linear;
+use crate::scene::{Sky, is_float};
 use decode::{decode, has_signature};
 
 /// What decoding finds beside the texels.
@@ -129,7 +129,7 @@ pub(crate) fn environment(path: &Path, warnings: &mut impl Extend<String>) -> Re
     let image = source::read(path).and_then(|it| decode(&it, format_of(path), &Budget::default()));
     let (image, remarks) = image.map_err(|fault| Error::in_file(path, fault))?;
     warnings.extend(remarks.warnings.iter().map(|it| format!("{}: {it}", path.display())));
-    let linear = matches!(image, DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_));
+    let linear = is_float(&image);
     let mut map = image.into_rgb32f();
     if !linear {
         map.par_iter_mut().for_each(|value| *value = srgb_to_linear(*value));

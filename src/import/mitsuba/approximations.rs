@@ -5,9 +5,9 @@ use super::bsdfs::Surface;
 use super::models::{INDICES, relative_index};
 use super::plugin::{NOT_NEGATIVE, Plugin};
 use super::textures::{Usage, scaled_by};
-use crate::import::baking::is_float;
 use crate::scene::bsdf::{Bsdf, ConductorFresnel, Distribution, Microfacets, Parameter};
 use crate::scene::color::srgb_to_linear;
+use crate::scene::is_float;
 
 impl Importer<'_> {
     pub(super) fn approximation(&mut self, plugin: Plugin) -> Result<Surface, String> {

@@ -7,10 +7,9 @@ use rayon::prelude::*;
 use super::Importer;
 use super::plugin::{NOT_NEGATIVE, Plugin};
 use super::textures::Usage;
-use crate::import::baking::is_float;
 use crate::import::compose;
 use crate::scene::color::srgb_to_linear;
-use crate::scene::{Environment, Falloff, Light, Sky};
+use crate::scene::{Environment, Falloff, Light, Sky, is_float};
 
 const EMITTERS: [&str; 9] =
     ["area", "point", "spot", "directional", "constant", "envmap", "sunsky", "sun", "sky"];

@@ -74,10 +74,9 @@ impl Importer<'_> {
                  integrator would count a bounce and shade point lights",
             );
         }
-        let is_anisotropic = material.bsdf.as_deref_mut().is_some_and(is_anisotropic);
         let mut parameters = material.bsdf.iter_mut().flat_map(|bsdf| bsdf.parameters_mut());
         let needs_colors = parameters.any(|parameter| parameter.has_vertex_colors);
-        let needs_uvs = is_anisotropic || material.textures_mut().next().is_some();
+        let needs_uvs = material.needs_uvs();
         let needs_triangles =
             material.emits() || key.media.is_some() || material.alpha_mode != AlphaMode::Opaque;
         let index = self.scene.materials.len() as u32;
@@ -139,16 +138,5 @@ impl Importer<'_> {
             }
             _ => Err(emitter.fault("a shape's emitter must be of type area")),
         }
-    }
-}
-
-fn is_anisotropic(bsdf: &mut Bsdf) -> bool {
-    match bsdf {
-        Bsdf::Conductor { microfacets, .. } | Bsdf::Dielectric { microfacets, .. } => {
-            microfacets.alpha[0] != microfacets.alpha[1]
-        }
-        Bsdf::Disney(disney) => disney.anisotropic != 0.0.into(),
-        Bsdf::NormalMap { .. } => true,
-        _ => bsdf.parts_mut().1.into_iter().any(is_anisotropic),
     }
 }

@@ -8,10 +8,10 @@ use image::{DynamicImage, ImageBuffer, Luma};
 use super::Importer;
 use super::plugin::{ANY, NOT_NEGATIVE, POSITIVE, Plugin};
 use super::values::{self, Value};
-use crate::import::baking::{Grey, is_float};
+use crate::import::baking::Grey;
 use crate::import::spectra::{Spectrum, black_body};
 use crate::scene::bsdf::Parameter;
-use crate::scene::{Texture, Wrap};
+use crate::scene::{Texture, Wrap, is_float};
 
 const TEXTURES: [&str; 4] = ["bitmap", "checkerboard", "scale", "mesh_attribute"];
 const SPECTRA: [&str; 7] =

@@ -62,8 +62,7 @@ impl<'a> Builder<'a> {
             material.media =
                 (interior != exterior).then_some(MediumInterface { interior, exterior });
         }
-        let needs_uvs = material.textures_mut().next().is_some()
-            || material.bsdf.as_deref_mut().is_some_and(materials::is_anisotropic);
+        let needs_uvs = material.needs_uvs();
         let look = Look {
             material: self.scene.materials.len() as u32,
             needs_uvs,

@@ -236,18 +236,6 @@ fn not_negative(value: Parameter) -> Parameter {
     Parameter { factor: scaled(value.factor, 1.0), ..value }
 }
 
-/// Whether it depends on the direction in which u grows.
-pub(super) fn is_anisotropic(bsdf: &mut Bsdf) -> bool {
-    if let Bsdf::Conductor { microfacets, .. }
-    | Bsdf::Dielectric { microfacets, .. }
-    | Bsdf::Coated { microfacets, .. } = bsdf
-        && microfacets.alpha[0] != microfacets.alpha[1]
-    {
-        return true;
-    }
-    bsdf.parts_mut().1.into_iter().any(is_anisotropic)
-}
-
 /// Whether it matters which side of a surface is its front.
 pub(super) fn refracts(bsdf: &mut Bsdf) -> bool {
     matches!(bsdf, Bsdf::Dielectric { .. }) || bsdf.parts_mut().1.into_iter().any(refracts)

@@ -8,10 +8,10 @@ use image::{DynamicImage, Rgb32FImage};
 use rayon::prelude::*;
 
 use super::builder::scaled;
-use crate::import::baking::is_float;
 use crate::import::compose::orthonormalized;
 use crate::import::spectra::luminance;
 use crate::scene::color::srgb_to_linear;
+use crate::scene::is_float;
 
 /// A smaller map is enlarged, since its texels' edges do not follow those of the new one.
 const LEAST_HEIGHT: u32 = 64;

@@ -10,10 +10,10 @@ use super::description::TextureType;
 use super::diagnostics::Result;
 use super::lexer::Token;
 use super::parameters::{FLOAT, Parameters};
-use crate::import::baking::{self, Baker, Grey};
+use crate::import::baking::{Baker, Grey};
 use crate::import::budget::Budget;
 use crate::scene::bsdf::Parameter;
-use crate::scene::{Texture, Wrap};
+use crate::scene::{Texture, Wrap, is_float};
 
 const KINDS: [&str; 13] = [
     "bilerp",
@@ -197,7 +197,7 @@ impl<'a> Builder<'a> {
         if gamma.is_none() && !["sRGB", "linear"].contains(&encoding) {
             return Err(of.fault("an encoding is \"sRGB\", \"linear\" or like \"gamma 2.2\""));
         }
-        let gamma = gamma.filter(|_| !baking::is_float(&image));
+        let gamma = gamma.filter(|_| !is_float(&image));
         let (scale, is_inverted) = (of.float("scale", 1.0)? as f32, of.boolean("invert", false)?);
         self.bake(of, |baker, budget| {
             let mut value = placed(baker.add(image, encoding == "sRGB"), transform, wrap);
@@ -256,7 +256,7 @@ fn with_black_border(image: &DynamicImage) -> DynamicImage {
         framed
     }
     match image.color() {
-        _ if baking::is_float(image) => framed(&image.to_rgb32f()).into(),
+        _ if is_float(image) => framed(&image.to_rgb32f()).into(),
         color if color.bytes_per_pixel() == color.channel_count() => {
             framed(&image.to_rgb8()).into()
         }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DVec3, Vec3};
-use image::{ColorType, DynamicImage, GenericImageView, Rgba32FImage, RgbaImage};
+use image::{DynamicImage, GenericImageView, Rgba32FImage, RgbaImage};
 
 use super::simplify::{area, part_of, simplified};
 use crate::scene::data::Shapes;
-use crate::scene::{AlphaMode, Instanced, Light, Material, Mesh, Prototype, Scene, Slot};
+use crate::scene::{AlphaMode, Instanced, Light, Material, Mesh, Prototype, Scene, Slot, is_float};
 
 pub(super) const ALBEDO: f32 = 0.5;
 /// Of the meshes that do not emit, of those that do, and of all prototypes.
@@ -136,14 +136,12 @@ fn small_image(image: &Arc<DynamicImage>) -> Arc<DynamicImage> {
     let place = |x: u32, y: u32| {
         ((2 * x + 1) * image.width() / (2 * width), (2 * y + 1) * image.height() / (2 * height))
     };
-    Arc::new(match image.color() {
-        ColorType::Rgb32F | ColorType::Rgba32F => {
-            DynamicImage::from(Rgba32FImage::from_fn(width, height, |x, y| {
-                let (x, y) = place(x, y);
-                image.crop_imm(x, y, 1, 1).into_rgba32f()[(0, 0)]
-            }))
-        }
-        _ => DynamicImage::from(RgbaImage::from_fn(width, height, |x, y| {
+    Arc::new(match is_float(image) {
+        true => DynamicImage::from(Rgba32FImage::from_fn(width, height, |x, y| {
+            let (x, y) = place(x, y);
+            image.crop_imm(x, y, 1, 1).into_rgba32f()[(0, 0)]
+        })),
+        false => DynamicImage::from(RgbaImage::from_fn(width, height, |x, y| {
             let (x, y) = place(x, y);
             image.get_pixel(x, y)
         })),
