@@ -11,6 +11,7 @@ use super::prototypes::Prototypes;
 use super::tree::Tree;
 use crate::bvh::{Builder, GpuBuild, TreeInfo, check_coverage, quick_seconds};
 use crate::error::Result;
+use crate::layout::Node;
 use crate::memory::FreeMemory;
 
 /// A GPU that is still starting is waited for as long as the CPU would build, and at least this long.
@@ -32,8 +33,16 @@ pub(crate) struct TreeOrder {
     pub prototypes: Arc<Prototypes>,
     /// The GPU is to build it even where the CPU would be faster.
     pub is_forced: bool,
-    rank: u32,
-    answer: Sender<Result<Tree>>,
+    answer: Sender<UncheckedBvh>,
+}
+
+/// What a GPU has built.
+pub(crate) struct UncheckedBvh {
+    pub bvh: PackedBvh,
+    pub build: GpuBuild,
+    pub started: Instant,
+    /// Gets what is wrong with it, if anything is.
+    pub faults: Sender<&'static str>,
 }
 
 impl GpuOrders {
@@ -63,30 +72,32 @@ impl GpuOrders {
         let is_forced = is_chosen || Builder::Quick.peak_bytes(count) > FreeMemory::now().bytes;
         let least = if is_forced { FORCED_START_SECONDS } else { START_SECONDS };
         let patience = Duration::from_secs_f64(quick_seconds(count).max(least));
-        let (answer, tree) = bounded(1);
-        let order = TreeOrder { prototypes: prototypes.clone(), is_forced, rank, answer };
+        let (answer, built) = bounded(1);
+        let order = TreeOrder { prototypes: prototypes.clone(), is_forced, answer };
         self.sender.send_timeout(order, patience).ok()?;
-        tree.recv().ok()
+        let UncheckedBvh { bvh, build, started, faults } = built.recv().ok()?;
+        let arrays = checked(prototypes, &bvh).map_err(|fault| faults.send(fault)).ok()?;
+        let tree = Tree::new(prototypes, arrays, Builder::Gpu, (rank, started));
+        rayon::spawn(move || drop(bvh));
+        Some(tree.map(|tree| {
+            let info = TreeInfo { on_gpu: Some(build), ..tree.info };
+            let source = info.is_repeatable().then(|| prototypes.segment().clone());
+            Tree { info, source, ..tree }
+        }))
     }
 }
 
 impl TreeOrder {
-    /// Checks and lays out the BVH that a GPU began at `started`. The error says what is wrong with it.
-    pub fn deliver(
-        self,
-        bvh: PackedBvh,
-        build: GpuBuild,
-        started: Instant,
-    ) -> Result<(), &'static str> {
-        let arrays @ (nodes, ids) = bvh.arrays().ok_or("it is cut short")?;
-        check_coverage(&self.prototypes.geometry(), nodes, ids)?;
-        let tree = Tree::new(&self.prototypes, arrays, Builder::Gpu, (self.rank, started));
-        _ = self.answer.send(tree.map(|tree| {
-            let info = TreeInfo { on_gpu: Some(build), ..tree.info };
-            let source = info.is_repeatable().then(|| self.prototypes.segment().clone());
-            Tree { info, source, ..tree }
-        }));
-        rayon::spawn(move || drop(bvh));
-        Ok(())
+    /// The thread that gave the order checks it and lays it out, so the worker can go on.
+    pub fn deliver(self, bvh: UncheckedBvh) {
+        _ = self.answer.send(bvh);
     }
+}
+
+fn checked<'a>(
+    prototypes: &Prototypes,
+    bvh: &'a PackedBvh,
+) -> Result<(&'a [Node], &'a [u32]), &'static str> {
+    let (nodes, ids) = bvh.arrays().ok_or("it is cut short")?;
+    check_coverage(&prototypes.geometry(), nodes, ids).map(|()| (nodes, ids))
 }

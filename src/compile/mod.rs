@@ -37,7 +37,7 @@ mod wide_triangles;
 
 pub(crate) use cache::{IDLE_SEGMENT_BYTES, SegmentCache};
 pub(crate) use compiled_scene::CompiledScene;
-pub(crate) use gpu_orders::{GpuOrders, TreeOrder};
+pub(crate) use gpu_orders::{GpuOrders, TreeOrder, UncheckedBvh};
 pub(crate) use memory::{FileHandle, SharedBytes, SharedBytesMut};
 pub(crate) use packed_bvh::PackedBvh;
 pub(crate) use prototypes::Prototypes;

@@ -129,6 +129,10 @@ impl SceneSegments {
         Ok(Self { prototypes: Prototypes::from_segment(geometry), shading })
     }
 
+    pub fn has_geometry_of(&self, trees: &Trees) -> bool {
+        trees.geometry() == self.prototypes.segment().reference()
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Arc<Segment>> {
         std::iter::once(self.prototypes.segment()).chain(&self.shading)
     }
@@ -145,7 +149,7 @@ impl SharedScene {
         builders: &Builders,
         earlier: Option<Arc<Trees>>,
     ) -> Result<Self> {
-        match earlier.filter(|it| it.geometry() == segments.prototypes.segment().reference()) {
+        match earlier.filter(|trees| segments.has_geometry_of(trees)) {
             Some(trees) => Self::from_parts(trees, segments.shading),
             None => Self::build(segments, builder_from_environment()?, builders),
         }
@@ -178,6 +182,12 @@ impl SharedScene {
 
     pub fn trees(&self) -> &Arc<Trees> {
         &self.trees
+    }
+
+    /// With its geometry and its tree.
+    pub fn byte_count(&self) -> u64 {
+        self.manifest().iter().map(|segment| segment.bytes).sum::<u64>()
+            + self.trees.best().info.bytes
     }
 
     /// Names it between hosts: by its geometry, and not by a tree.

@@ -121,8 +121,8 @@ pub(crate) enum Reply {
     Opened(DeviceInfo),
     /// Nothing if the tree is left to the CPU.
     Built(Option<BuiltBvh>),
-    /// A GPU has loaded a scene.
-    Placed(Placement),
+    /// Answers [`Request::Load`]. A GPU says where it has put the scene.
+    Loaded(Option<Placement>),
     /// Rendering has got further since the last reply.
     Progress,
     Rendered {

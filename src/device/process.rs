@@ -24,8 +24,8 @@ impl DeviceProcess {
         self.send(Request::Segment(segment.reference(), Attachment::of(segment.bytes())));
     }
 
-    /// Replaces the scene `before`, whose segments are not sent again. `scene` must live until a
-    /// later batch has been rendered, since the process maps its memory by a file descriptor.
+    /// Replaces the scene `before`, whose segments are not sent again. `scene` must live until
+    /// [`Reply::Loaded`], since the process maps its memory by a file descriptor.
     pub fn load(&self, scene: &CompiledScene, before: Option<&CompiledScene>) {
         let held = Vec::from_iter(before.iter().flat_map(|before| before.manifest()));
         let is_new = |segment: &&Arc<Segment>| !held.iter().any(|held| held.id == segment.id());

@@ -172,7 +172,7 @@ impl Server<'_> {
                             CompiledScene::from_segments(parts).map_err(Failure::permanent)?;
                         let is_first = scene.is_none();
                         let loaded = load(device, next, scene.take(), spec)?;
-                        D::placement(&loaded.scene).inspect(|&it| self.reply(Reply::Placed(it)));
+                        self.reply(Reply::Loaded(D::placement(&loaded.scene)));
                         scene = Some(Arc::new(loaded));
                         for stream in if is_first { device.streams()? } else { Vec::new() } {
                             let work = work.clone();

@@ -4,7 +4,7 @@
 mod serve;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, select, unbounded};
@@ -47,8 +47,18 @@ pub(crate) struct LoadedScene {
 pub(crate) struct SceneLoader {
     requests: Sender<(u32, Recipe, Source)>,
     pub loaded: Receiver<LoadedScene>,
+    shared: Shared,
     /// Nothing is sent. It closes with the loader.
     _open: Sender<()>,
+}
+
+/// What loaders that work side by side have in common.
+#[derive(Clone)]
+struct Shared {
+    options: LoaderOptions,
+    answers: Sender<LoadedScene>,
+    /// Those of the last scene. In a rigid animation they serve the next too.
+    trees: Arc<Mutex<Option<Arc<Trees>>>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,16 +93,26 @@ impl Message for Reply {
 
 impl SceneLoader {
     pub fn start(options: LoaderOptions) -> Self {
-        let ((requests, queue), (answers, loaded)) = (unbounded(), unbounded());
-        let (open, closed) = unbounded();
-        let mut thread = LoaderThread { options, process: None, trees: None, closed };
+        let (answers, loaded) = unbounded();
+        Self::sharing(Shared { options, answers, trees: Arc::default() }, loaded)
+    }
+
+    /// Another one, which answers in the same `loaded`.
+    pub fn start_sibling(&self) -> Self {
+        Self::sharing(self.shared.clone(), self.loaded.clone())
+    }
+
+    fn sharing(shared: Shared, loaded: Receiver<LoadedScene>) -> Self {
+        let ((requests, queue), (open, closed)) = (unbounded(), unbounded());
+        let answers = shared.answers.clone();
+        let mut thread = LoaderThread { shared: shared.clone(), process: None, closed };
         std::thread::spawn(move || {
             let mut queue = queue.iter();
             queue.try_for_each(|(scene, recipe, source)| {
                 answers.send(thread.load(scene, recipe, source)).ok()
             })
         });
-        Self { requests, loaded, _open: open }
+        Self { requests, loaded, shared, _open: open }
     }
 
     /// Answered in `loaded`, in order.
@@ -102,11 +122,9 @@ impl SceneLoader {
 }
 
 struct LoaderThread {
-    options: LoaderOptions,
+    shared: Shared,
     /// Nothing before the first scene, and after one that has cost its life.
     process: Option<Child<Request, Reply>>,
-    /// Those of the last scene. In a rigid animation they serve the next too.
-    trees: Option<Arc<Trees>>,
     closed: Receiver<()>,
 }
 
@@ -118,9 +136,13 @@ impl LoaderThread {
         let result = catch_panic(|| {
             let (segments, shot, read) = self.read(recipe, source)?;
             summary = read;
-            let earlier = self.trees.take();
-            let scene = SharedScene::with_first_tree(segments, &self.options.builders, earlier)?;
-            self.trees = Some(scene.trees().clone());
+            let Shared { options, trees, .. } = &self.shared;
+            let latest = || trees.lock().expect("nothing panics with the lock");
+            // Others are let go before the new ones are built.
+            drop(latest().take_if(|trees| !segments.has_geometry_of(trees)));
+            let earlier = latest().clone();
+            let scene = SharedScene::with_first_tree(segments, &options.builders, earlier)?;
+            *latest() = Some(scene.trees().clone());
             Ok(CompiledShot::new(scene, shot))
         });
         LoadedScene { scene, result, summary, seconds: started.elapsed().as_secs_f64() }
@@ -134,17 +156,19 @@ impl LoaderThread {
         // One that has died since the last scene says nothing about this one.
         let mut process = match self.process.take().filter(|process| process.replies.is_empty()) {
             Some(process) => process,
-            None => Child::spawn(self.options.executable.as_deref(), LOADER_ARGUMENT, |socket| {
-                serve::serve(socket, || ())
-            })
-            .map_err(|error| Error::Failed(format!("a loader cannot be started: {error}")))?,
+            None => {
+                Child::spawn(self.shared.options.executable.as_deref(), LOADER_ARGUMENT, |socket| {
+                    serve::serve(socket, || ())
+                })
+                .map_err(|error| Error::Failed(format!("a loader cannot be started: {error}")))?
+            }
         };
         let names = Vec::from_iter(source.files.iter().map(|file| file.display().to_string()));
         let blame = |fault: String| Error::in_file(names.join(", ").as_ref(), fault);
         let threads = rayon::current_num_threads();
         process.send(Request::Load { recipe: recipe.into(), source: source.into(), threads });
         let (mut clock, mut segments) = (AwakeClock::start(), Vec::new());
-        let limit = self.options.timeout_seconds;
+        let limit = self.shared.options.timeout_seconds;
         while clock.now() < limit {
             let reply = select! {
                 recv(process.replies) -> reply => reply.expect("the last reply is an error"),

@@ -48,6 +48,17 @@ pub(crate) struct WorkDone {
     pub load_seconds: f64,
 }
 
+impl WorkDone {
+    /// How many scenes like its own must be loaded at once to keep ahead of the device. Nothing if
+    /// it loaded none, or rendered nothing.
+    pub fn loads_at_once(&self) -> Option<usize> {
+        const MARGIN: f64 = 1.25;
+        const MOST: usize = 4;
+        let loads = (MARGIN * self.load_seconds / self.device_seconds).ceil();
+        (loads.is_finite() && loads > 0.0).then(|| MOST.min(loads as usize))
+    }
+}
+
 /// What was learnt by loading a scene, or by trying to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SceneSummary {

@@ -150,6 +150,7 @@ impl Scheduler {
     pub(super) fn on_delivered(&mut self, id: WorkerId, lease: LeaseId, done: WorkDone) {
         self.on_frames_progress(id, lease, done);
         let held = self.workers.update(id, self.now, |worker| {
+            worker.loads_at_once = done.loads_at_once().unwrap_or(worker.loads_at_once);
             worker.frame_leases.remove(worker.frame_leases.iter().position(|it| it.id == lease)?)
         });
         let Some(held) = held else { return };

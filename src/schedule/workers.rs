@@ -7,7 +7,7 @@ use super::speed::Speed;
 use crate::protocol::{LeaseId, SceneIndex, WorkDone, WorkerId};
 use crate::tile::Task;
 
-/// One lease is being written, one rendered and one loaded.
+/// One lease is being written, one is being rendered and one is ready. Others are being loaded.
 const FRAME_SLOTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub(super) struct Worker {
     pub leases: VecDeque<Lease>,
     /// While it holds one, it gets no tiles.
     pub frame_leases: VecDeque<FrameLease>,
+    /// As its last scene called for, and 0 until it has loaded one.
+    pub loads_at_once: usize,
     /// Until a delivery of whole frames is refused.
     pub writes_files: bool,
     pub speed: Speed,
@@ -102,6 +104,7 @@ impl WorkerTable {
             slots: 0,
             leases: VecDeque::new(),
             frame_leases: VecDeque::new(),
+            loads_at_once: 0,
             writes_files: true,
             speed: Speed::default(),
             last_lease: LeaseId(0),
@@ -131,7 +134,7 @@ impl WorkerTable {
                 (
                     &mut self.with_room_for_frames,
                     frames,
-                    frames < FRAME_SLOTS && worker.writes_files,
+                    frames < FRAME_SLOTS + worker.loads_at_once && worker.writes_files,
                 ),
             ] {
                 let place = (held, worker.last_lease, id);

@@ -43,9 +43,8 @@ pub(super) struct Rank {
     /// How often `tiles` has changed.
     pub changes: u64,
     frames: VecDeque<FrameLease>,
-    /// The last that it loaded, and when its device had done with the one before.
+    /// The last that it loaded.
     scene: Option<u32>,
-    has_room_at: f64,
     loader: Server,
     device: Server,
     resolver: Server,
@@ -92,10 +91,7 @@ impl Rank {
         let after_tiles = now.max(self.changed_at + tiles);
         let loaded = match (is_new, costs.shares_cores) {
             (true, true) => self.device.serve(after_tiles, load),
-            (true, false) => {
-                let has_room_at = std::mem::replace(&mut self.has_room_at, self.device.0);
-                self.loader.serve(now.max(has_room_at), load)
-            }
+            (true, false) => self.loader.serve(now, load),
             (false, _) => now,
         };
         let seconds = render + if costs.shares_cores { resolve } else { 0.0 };

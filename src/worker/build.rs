@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::{Device, Worker};
 use crate::bvh::quick_seconds;
-use crate::compile::TreeOrder;
+use crate::compile::{TreeOrder, UncheckedBvh};
 use crate::device::{BuiltBvh, Request};
 use crate::protocol::{Cause, Failure, Remedy};
 
@@ -46,21 +46,19 @@ impl Worker {
     }
 
     /// Without a sound `bvh`, the host's cores build the tree.
-    pub(super) fn finish_build(
-        &mut self,
-        device: &mut Device,
-        bvh: Option<BuiltBvh>,
-    ) -> Result<(), Failure> {
+    pub(super) fn finish_build(&mut self, device: &mut Device, bvh: Option<BuiltBvh>) {
         let Build { order, started, .. } =
             device.build.take().expect("a device builds what it is asked to");
-        let opened = bvh.and_then(|bvh| Some((bvh.build, bvh.open().ok()?)));
+        if let Some((build, Ok(bvh))) = bvh.map(|bvh| (bvh.build, bvh.open())) {
+            let faults = device.tree_faults.0.clone();
+            order.deliver(UncheckedBvh { bvh, build, started, faults });
+        }
         device.process.send(Request::ReleaseBvh);
-        let checked = opened.map_or(Ok(()), |(build, bvh)| order.deliver(bvh, build, started));
-        // The device's replies have waited meanwhile.
-        device.busy_until = self.clock.now() + self.options.hang_seconds;
-        checked.map_err(|fault| {
-            let message = format!("the GPU built a wrong tree: {fault}");
-            Failure::new(Cause::WrongAnswer, Remedy::None, message)
-        })
+        // Its leases have waited for the build.
+        device.busy_until = self.clock.now();
     }
+}
+
+pub(super) fn wrong_tree(fault: &str) -> Failure {
+    Failure::new(Cause::WrongAnswer, Remedy::None, format!("the GPU built a wrong tree: {fault}"))
 }

@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, never};
+use crossbeam_channel::Receiver;
 
+use super::scenes::SceneSupply;
 use crate::compile::SharedScene;
 use crate::device::LeaseKey;
 use crate::error::{Error, Result};
 use crate::film::FrameSums;
 use crate::job::{CompiledShot, Shot};
-use crate::loader::{LoadedScene, LoaderOptions, SceneLoader};
+use crate::loader::{LoadedScene, LoaderOptions};
 use crate::protocol::{
     Assignment, Batch, BatchResult, Delivery, FrameLease, LeaseId, LeaseOutcome, LeasedFrames,
     SceneIndex, SceneSummary, WorkDone, WorkerId, WorkerMessage, WrittenFrame,
@@ -25,8 +26,6 @@ use crate::tile::{Grid, TILE_SIDE, Task};
 const FIRST_BATCH: u64 = 1 << 63;
 /// Small frames are begun ahead while their sums fit in this, so that batches can be full.
 const FILM_BYTES: u64 = 256 << 20;
-/// The scene that is being rendered, and the next.
-const MOST_SCENES: usize = 2;
 const PROGRESS_SECONDS: f64 = 1.0;
 
 pub(super) fn is_own_batch((_, id): LeaseKey) -> bool {
@@ -37,10 +36,10 @@ pub(super) fn is_own_batch((_, id): LeaseKey) -> bool {
 pub(super) struct FrameRenderer {
     /// For the worker to send.
     pub outbox: Vec<WorkerMessage>,
+    /// The device is a GPU, so further loaders would not slow it.
+    pub has_idle_cores: bool,
     leases: VecDeque<Held>,
-    loader_options: LoaderOptions,
-    loader: Option<SceneLoader>,
-    is_loading: bool,
+    scenes: SceneSupply,
     /// The last that was loaded, with its index.
     latest: Option<(u32, CompiledShot, SceneSummary)>,
     grid: Grid,
@@ -108,9 +107,8 @@ impl FrameRenderer {
         Self {
             outbox: Vec::new(),
             leases: VecDeque::new(),
-            loader_options,
-            loader: None,
-            is_loading: false,
+            has_idle_cores: false,
+            scenes: SceneSupply::new(loader_options),
             latest: None,
             grid,
             ledger: Ledger::new(grid),
@@ -128,7 +126,7 @@ impl FrameRenderer {
     }
 
     pub fn loaded(&self) -> Receiver<LoadedScene> {
-        self.loader.as_ref().map_or(never(), |loader| loader.loaded.clone())
+        self.scenes.loaded()
     }
 
     pub fn written(&self) -> Receiver<SinkEvent> {
@@ -157,38 +155,44 @@ impl FrameRenderer {
         self.supply_scenes();
     }
 
-    /// Gives leases the scene that was loaded last, and asks for the next that one needs.
+    /// Gives leases the scene that was loaded last, and asks for the next ones that they need.
     fn supply_scenes(&mut self) {
-        while !self.is_loading
-            && let Some(at) = self.leases.iter().position(|held| held.shot.is_none())
-        {
-            let scenes = self.leases.iter().filter(|held| held.scene.is_some()).count();
-            let held = &mut self.leases[at];
-            let LeasedFrames::OfSource { scene, recipe, source, places } = &held.lease.frames
-            else {
+        for held in self.leases.iter_mut().filter(|held| held.shot.is_none()) {
+            if let LeasedFrames::OfSource { scene, places, .. } = &held.lease.frames
+                && let Some((_, compiled, summary)) =
+                    self.latest.as_ref().filter(|it| it.0 == *scene)
+            {
+                held.set_shot(compiled.shot.part(places.clone()));
+                (held.scene, held.summary) = (Some(compiled.scene.clone()), summary.clone());
+            }
+        }
+        let with_scenes =
+            self.leases.iter().filter(|held| held.scene.is_some() || held.shot.is_none());
+        for (earlier, held) in with_scenes.enumerate().filter(|(_, held)| held.shot.is_none()) {
+            let LeasedFrames::OfSource { scene, recipe, source, .. } = &held.lease.frames else {
                 unreachable!("the others come with their shot")
             };
-            let Some((_, compiled, summary)) = self.latest.as_ref().filter(|it| it.0 == *scene)
-            else {
-                if scenes < MOST_SCENES {
-                    let start = || SceneLoader::start(self.loader_options.clone());
-                    let loader = self.loader.get_or_insert_with(start);
-                    loader.request(*scene, (**recipe).clone(), source.clone());
-                    (self.is_loading, self.latest) = (true, None);
-                }
+            if !self.scenes.request(*scene, recipe, source, earlier) {
                 return;
-            };
-            held.set_shot(compiled.shot.part(places.clone()));
-            (held.scene, held.summary) = (Some(compiled.scene.clone()), summary.clone());
+            }
+            self.latest = None;
         }
     }
 
-    pub fn on_loaded(&mut self, LoadedScene { scene, result, summary, seconds }: LoadedScene) {
-        self.is_loading = false;
-        let at = self.leases.iter().position(|held| held.shot.is_none()).expect("it asked");
+    pub fn on_loaded(&mut self, loaded: LoadedScene) {
+        let Some(LoadedScene { scene: index, result, summary, seconds }) =
+            self.scenes.accept(loaded)
+        else {
+            return self.supply_scenes();
+        };
+        let awaits = |held: &Held| {
+            matches!(held.lease.frames, LeasedFrames::OfSource { scene, .. } if scene == index)
+                && held.shot.is_none()
+        };
+        let at = self.leases.iter().position(awaits).expect("it asked");
         self.leases[at].work.load_seconds = seconds;
         match result {
-            Ok(compiled) => self.latest = Some((scene, compiled, summary)),
+            Ok(compiled) => self.latest = Some((index, compiled, summary)),
             Err(error) => {
                 let held = self.leases.remove(at).expect("it is there");
                 let outcome = match error {
@@ -320,6 +324,9 @@ impl FrameRenderer {
         held.rendered += 1;
         if held.is_rendered() {
             held.scene = None;
+            if let Some(loads) = held.work.loads_at_once().filter(|_| self.has_idle_cores) {
+                self.scenes.want_at_once(loads);
+            }
             self.supply_scenes();
         }
     }

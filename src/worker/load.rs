@@ -8,8 +8,9 @@ use crate::compile::{CompiledScene, Cores, SharedScene, Tree};
 use crate::device::{Reply, Request};
 use crate::protocol::{Assignment, BatchResult, WorkerMessage};
 
-/// Allowed for compiling the kernels, and for each byte of the scene.
-const COMPILE_SECONDS: f64 = 30.0;
+/// Allowed for compiling the kernels, which takes a fast core 20 s with all features, and for each
+/// byte of the scene.
+const COMPILE_SECONDS: f64 = 90.0;
 const SECONDS_PER_BYTE: f64 = 1e-8;
 /// A device stands still while it loads a tree, so the job must last this long to gain by it.
 const PAYBACK_SECONDS_PER_BYTE: f64 = 5e-9;
@@ -22,9 +23,19 @@ fn room_for_swap(scene: &CompiledScene) -> u64 {
     scene.byte_count() + 2 * scene.manifest()[0].bytes.min(MOST_GROWTH_BYTES)
 }
 
+impl Device {
+    fn load(&mut self, scene: &CompiledScene, before: Option<&CompiledScene>) {
+        self.process.load(scene, before);
+        self.pending_loads += 1;
+    }
+}
+
 impl Worker {
     /// Puts the scene on the device and checks the probe, unless the device has that scene already.
     /// It may take `seconds`, beside what compiling and uploading need.
+    ///
+    /// From one scene of whole frames to the next, the probe goes with the first batch. By itself it
+    /// would wait behind the last scene's batches, and leave the device idle after them.
     pub(super) fn load(
         &mut self,
         device: &mut Device,
@@ -37,32 +48,35 @@ impl Worker {
             return Ok(());
         }
         let scene = Arc::new(scene);
-        // It lives until the probe is back, since the device may not have mapped its tree yet.
+        // It lives until the load is done, since the device may not have mapped its tree yet.
         let before = device.scene.replace(scene.clone());
         let until = self.clock.now().max(device.busy_until)
             + seconds
             + COMPILE_SECONDS
             + scene.byte_count() as f64 * SECONDS_PER_BYTE;
-        let expectation = self.verifier.every_pixel(&scene, probe);
         let source = tree.source.as_ref().filter(|_| self.rebuilds_trees && device.gpu.is_some());
         if let Some(geometry) = source {
             device.process.send_segment(geometry);
             let (geometry, tree) = (geometry.id(), tree.segment.reference());
             device.process.send(Request::RebuildTree { geometry, tree });
         }
-        device.process.load(&scene, before.as_deref());
-        device.process.send(Request::Render(None, probe.clone()));
-        let result = self.probe_result(device, until);
+        device.load(&scene, before.as_deref());
+        device.probe = (self.has_own_scene && before.is_some()).then(|| probe.clone());
+        let expectation = device.probe.is_none().then(|| {
+            device.process.send(Request::Render(None, probe.clone()));
+            self.verifier.every_pixel(&scene, probe)
+        });
+        let result = self.finish_load(device, until);
         // The next try uploads the host's tree, in case the builder was at fault.
         self.rebuilds_trees &= result.is_ok() || source.is_none();
-        Ok(expectation.check(&mut result?)?)
+        expectation.zip(result?).map_or(Ok(()), |(it, mut result)| Ok(it.check(&mut result)?))
     }
 
     /// Called before each lease. Asks for a better tree if the job will repay it, and swaps it in
     /// once it is built. Earlier leases go on in the old one.
     pub(super) fn update_tree(&mut self, device: &mut Device, seconds_left: f64) {
         let shared = &self.assignment.as_ref().expect("a lease follows its scene").scene;
-        let before = device.scene.as_deref().expect("it is loaded");
+        let before = &device.scene.clone().expect("it is loaded");
         if device.is_paged || device.free_bytes.is_some_and(|free| free < room_for_swap(before)) {
             return;
         }
@@ -73,7 +87,7 @@ impl Worker {
         if repays && best.segment.id() != old_tree.id {
             let (scene, Tree { info: tree, .. }) = shared.with_best_tree();
             device.process.send(Request::Forget(old_tree.id));
-            device.process.load(&scene, Some(before));
+            device.load(&scene, Some(before));
             device.busy_until =
                 self.clock.now().max(device.busy_until) + tree.bytes as f64 * SECONDS_PER_BYTE;
             device.scene = Some(Arc::new(scene));
@@ -81,13 +95,18 @@ impl Worker {
         }
     }
 
-    /// Leases that come meanwhile were meant for a device that the master knows to be lost.
-    fn probe_result(&mut self, device: &mut Device, until: f64) -> Result<BatchResult, Halt> {
+    /// Returns the probe's result, unless that is left for the next batch. Leases that come meanwhile
+    /// were meant for a device that the master knows to be lost.
+    fn finish_load(
+        &mut self,
+        device: &mut Device,
+        until: f64,
+    ) -> Result<Option<BatchResult>, Halt> {
         while self.clock.now() < until.max(device.busy_until) {
-            if let Wake::Reply(Reply::Rendered { result, .. }) =
-                self.wait(Some(device), f64::MAX)?
-            {
-                return Ok(result);
+            match self.wait(Some(device), f64::MAX)? {
+                Wake::Reply(Reply::Rendered { result, .. }) => return Ok(Some(result)),
+                _ if device.probe.is_some() && device.pending_loads == 0 => return Ok(None),
+                _ => {}
             }
         }
         Err(hung("loading the scene").into())

@@ -5,6 +5,7 @@ mod build;
 mod frames;
 mod load;
 mod open;
+mod scenes;
 mod start;
 mod verify;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, never, select};
+use crossbeam_channel::{Receiver, Sender, never, select};
 
 use crate::clock::AwakeClock;
 use crate::compile::{Builders, CompiledScene, SharedScene};
@@ -165,11 +166,17 @@ struct Device {
     gpu: Option<u32>,
     /// What a GPU had room for when it was opened.
     free_bytes: Option<u64>,
-    /// It has passed a probe of this scene.
+    /// It has passed a probe of this scene, or renders one with its first batch.
     scene: Option<Arc<CompiledScene>>,
+    /// Scenes that it has been sent, and has not mapped yet.
+    pending_loads: u32,
     /// Some of it is in host memory.
     is_paged: bool,
     build: Option<build::Build>,
+    /// What the host's checks find in the trees that it has built.
+    tree_faults: (Sender<&'static str>, Receiver<&'static str>),
+    /// Of its scene, if it is still to be rendered: with the next batch.
+    probe: Option<Batch>,
     /// Until then it may be building or uploading a tree, and show no progress.
     busy_until: f64,
     leases: BTreeMap<LeaseKey, Expectation>,
@@ -252,6 +259,7 @@ impl Worker {
     /// Waits for the master or the device, but not past `until` and not for long.
     fn wait(&mut self, device: Option<&mut Device>, until: f64) -> Result<Wake, Halt> {
         let replies = device.as_ref().map_or(never(), |device| device.process.replies.clone());
+        let tree_faults = device.as_ref().map_or(never(), |device| device.tree_faults.1.clone());
         let takes_orders = device.as_ref().is_some_and(|device| device.build.is_none());
         let orders = if takes_orders { self.endpoint.gpu_orders.receiver.clone() } else { never() };
         let timeout = Duration::from_secs_f64(
@@ -281,13 +289,16 @@ impl Worker {
                     self.frames = None;
                 }
             },
-            recv(loaded) -> scene => self.frames().on_loaded(scene.expect("the loader answers")),
+            recv(loaded) -> scene => self.frames().on_loaded(scene.expect("the loaders answer")),
             recv(written) -> event => self.frames().on_written(event.expect("the sink is open")),
             recv(replies) -> reply => {
                 let device = device.expect("it replied");
                 let reply = reply.expect("the last reply is an error");
                 let reply = reply.map_err(|error| device.process.explain(&error))?;
                 return Ok(Wake::Reply(self.on_reply(device, reply)?));
+            }
+            recv(tree_faults) -> fault => {
+                return Err(build::wrong_tree(fault.expect("the device has a sender")).into());
             }
             recv(orders) -> order => {
                 self.start_build(device.expect("it takes orders"), order.expect("the endpoint lives"))
@@ -323,6 +334,7 @@ impl Worker {
     /// Keeps the device's slots full of batches of whole frames.
     fn feed(&mut self, device: &mut Device) {
         let threads = if device.gpu.is_some() { 0 } else { self.options.threads };
+        self.frames.iter_mut().for_each(|frames| frames.has_idle_cores = device.gpu.is_some());
         while device.leases.len() < slots(threads)
             && let (Some(frames), Some(assignment)) = (&mut self.frames, &self.assignment)
             && let Some((key, batch, seconds_left)) =
@@ -336,17 +348,20 @@ impl Worker {
     fn render(&mut self, device: &mut Device, key: LeaseKey, mut batch: Batch, seconds_left: f64) {
         self.update_tree(device, seconds_left);
         let scene = device.scene.as_ref().expect("it is loaded");
-        device.leases.insert(key, self.verifier.random_pixels(scene, &mut batch));
+        device
+            .leases
+            .insert(key, self.verifier.random_pixels(scene, &mut batch, device.probe.take()));
         device.process.send(Request::Render(Some(key), batch));
     }
 
     fn on_reply(&mut self, device: &mut Device, reply: Reply) -> Result<Reply, Failure> {
         match reply {
             Reply::Failed(failure) => return Err(failure),
-            Reply::Built(bvh) => self.finish_build(device, bvh)?,
-            Reply::Placed(placement) => {
-                device.is_paged = placement.is_paged();
-                self.send(WorkerMessage::Placed(placement));
+            Reply::Built(bvh) => self.finish_build(device, bvh),
+            Reply::Loaded(placement) => {
+                device.is_paged = placement.is_some_and(|it| it.is_paged());
+                placement.inspect(|&it| self.send(WorkerMessage::Placed(it)));
+                device.pending_loads -= 1;
             }
             Reply::Abandoned(lease) => _ = device.leases.remove(&lease),
             Reply::Rendered { lease: Some(lease), seconds, result } => {

@@ -76,8 +76,11 @@ impl Worker {
             gpu: attempt.gpu,
             free_bytes,
             scene: None,
+            pending_loads: 0,
             is_paged: false,
             build: None,
+            tree_faults: crossbeam_channel::unbounded(),
+            probe: None,
             busy_until: 0.0,
             leases: BTreeMap::new(),
         };

@@ -63,8 +63,14 @@ impl Verifier {
     }
 
     /// A pixel whose samples would keep the CPU longer than the batch keeps the device is added to
-    /// the batch once more with few of them, and checked in that form.
-    pub fn random_pixels(&self, scene: &Arc<CompiledScene>, batch: &mut Batch) -> Expectation {
+    /// the batch once more with few of them, and checked in that form. A `probe` is added too, and
+    /// all its pixels are checked.
+    pub fn random_pixels(
+        &self,
+        scene: &Arc<CompiledScene>,
+        batch: &mut Batch,
+        probe: Option<Batch>,
+    ) -> Expectation {
         let (wanted_sums, pixel_count) = (batch.sum_count(), batch.pixel_count);
         let (mut budget, mut pixels) = (batch.path_count / SAMPLES_PER_CHECK, Vec::new());
         while pixels.len() < *PIXELS.start() || budget > 0 && pixels.len() < *PIXELS.end() {
@@ -78,6 +84,11 @@ impl Verifier {
             }
             budget = budget.saturating_sub(batch.locate(pixel).0.sample_count);
             pixels.push(pixel);
+        }
+        for task in probe.iter().flat_map(|probe| &probe.tasks) {
+            pixels.push(batch.pixel_count);
+            let pixel = Tile { x: task.x, y: task.y, width: 1, height: 1 };
+            batch.push(task.view, pixel, 0..task.sample_count);
         }
         Expectation { wanted_sums, ..self.expect(scene, batch, pixels) }
     }
@@ -112,4 +123,29 @@ impl Expectation {
         };
         Err(Failure::new(Cause::WrongAnswer, Remedy::None, fault))
     }
+}
+
+#[test]
+fn probe_that_goes_with_a_batch_is_checked_whole_and_left_out_of_its_result() {
+    use crate::compile::{SharedScene, tests::heap};
+    use crate::settings::ImageSettings;
+
+    let scene = Arc::new(SharedScene::with_builder(heap(10), None).unwrap().with_best_tree().0);
+    let with_pixels = |side| {
+        let mut batch = Batch::new(ImageSettings::default().sampling_at(0));
+        let pixels = ImageSettings::default().area().grid_of_pixels(side);
+        pixels.for_each(|pixel| batch.push(Default::default(), pixel, 0..2));
+        batch
+    };
+    let check = |wrong_pixel: Option<usize>| {
+        let mut batch = with_pixels(2);
+        let expectation = Verifier::start().random_pixels(&scene, &mut batch, Some(with_pixels(3)));
+        let mut result = crate::device::render_on_cpu(&scene, &batch);
+        wrong_pixel.inspect(|pixel| result.sums[3 * pixel] += 1);
+        result.sums.iter_mut().for_each(|sum| *sum = sum.wrapping_add(SUM_MARK));
+        result.checksum = crate::kernel::checksum(&result.sums, 0, 0);
+        expectation.check(&mut result).map(|()| result.sums.len()).map_err(|it| it.cause)
+    };
+    assert_eq!(check(None), Ok(3 * 4));
+    (4..4 + 9).for_each(|pixel| assert_eq!(check(Some(pixel)), Err(Cause::WrongAnswer)));
 }

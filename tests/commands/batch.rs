@@ -216,6 +216,11 @@ fn kernels_are_compiled_a_bounded_number_of_times_however_the_materials_differ()
     with_stand_in(&folder, folder.on_ranks(0, &job("cuda")), &[]).succeeded();
     // Eight for scenes of their own, and the general one.
     assert_eq!(folder.read("compilations").len(), 9);
+    // With those in the cache, only its first scene waits for kernels of its own.
+    let reversed = String::from_iter((0..32).rev().map(|set| format!("{set}.toml ")));
+    let again = format!("batch {reversed} {SMALL} --device cuda -o again/{{name}}.pfm");
+    with_stand_in(&folder, folder.on_ranks(0, &again), &[]).succeeded();
+    assert_eq!(folder.read("compilations").len(), 10);
     folder.run(&job("cpu")).succeeded();
     assert!(folder.take_all("cuda")[1..] == folder.take_all("cpu")[1..]);
 }

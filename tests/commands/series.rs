@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::common::Folder;
+use crate::driver::with_stand_in;
 
 const SMALL: &str = "--size 48x40 --spp 3";
 const CAMERA: &str = "--eye 3,2,6 --target 0,1,0";
@@ -231,4 +232,20 @@ fn steps_that_are_lit_differently_by_default_get_a_warning() {
         folder.run(&series(flags)).succeeded().said("give --env to light them alike");
     }
     assert!(!folder.run(&series("--env studio")).stderr.contains("alike"));
+}
+
+#[test]
+fn steps_that_load_slower_than_a_gpu_renders_keep_their_bytes_and_a_broken_one_costs_its_frame() {
+    let folder = Folder::new();
+    (0..24).for_each(|it| folder.write_pyramid(&format!("s-{it:02}.obj"), 0.2 * f64::from(it + 1)));
+    folder.write("s-13.obj", "f 1 2 3\n");
+    let job = |device| {
+        fs::create_dir(folder.path(device)).unwrap();
+        format!("s-##.obj --size 8x8 --spp 1 {CAMERA} --device {device} -o {device}/##.pfm")
+    };
+    let settings = [("RAYTRACE_TREE", "gpu"), ("RAYON_NUM_THREADS", "8")];
+    with_stand_in(&folder, folder.on_ranks(0, &job("cuda")), &settings).failed(1, "s-13.obj");
+    folder.run(&job("cpu")).failed(1, "s-13.obj");
+    let frames = folder.take_all("cuda");
+    assert!(frames.len() == 23 && frames == folder.take_all("cpu"));
 }

@@ -13,15 +13,9 @@ use super::scene::{GpuScene, GpuSegment};
 use super::{Gpu, PATHS_PER_SM};
 use crate::compile::{CompiledScene, Manifest, Segment, SegmentKind};
 use crate::device::SceneFlip;
-use crate::layout::{
-    FEATURE_GENERAL, FEATURE_PAGE_COUNTS, FEATURE_PAGES, RenderKernels, SHADING_FEATURES,
-};
+use crate::layout::{FEATURE_PAGE_COUNTS, FEATURE_PAGES, RenderKernels};
 use crate::memory::size_text;
 use crate::protocol::{Cause, Failure, Remedy};
-
-/// A process compiles kernels for so many sets of features. Later scenes get the general kernels,
-/// unless their own are in the cache on disk.
-const MOST_COMPILED: u32 = 8;
 
 /// The kernels read these through `paged` of `kernels/scene.h`.
 fn is_pageable(kind: SegmentKind) -> bool {
@@ -84,30 +78,31 @@ impl Gpu {
         Ok(false)
     }
 
-    /// Does `work` while the kernels for these features are compiled.
+    /// The features of the kernels that serve a scene with these.
+    fn variant_for(&mut self, features: u64) -> u64 {
+        let are_ready = |features| {
+            self.programs.contains_key(&features)
+                || Cubin::is_cached(self.target, Source::Render { features })
+        };
+        self.variants.choose(features, self.opened.elapsed().as_secs_f64(), are_ready)
+    }
+
+    /// Does `work` while the kernels with these features are compiled.
     fn with_kernels<T>(
         &mut self,
         features: u64,
         work: impl FnOnce(&mut Self) -> Result<T, Failure>,
     ) -> Result<(Arc<RenderKernels<Function>>, T), Failure> {
-        let (target, source) = (self.target, |features| Source::Render { features });
-        let is_exact = self.compiled < MOST_COMPILED
-            || self.programs.contains_key(&features)
-            || Cubin::is_cached(target, source(features));
-        let variant = features | if is_exact { 0 } else { FEATURE_GENERAL | SHADING_FEATURES };
-        let is_loaded = self.programs.contains_key(&variant);
+        let (target, is_loaded) = (self.target, self.programs.contains_key(&features));
         let (cubin, done) = std::thread::scope(|scope| {
-            let compile = || Cubin::new(target, source(variant));
+            let compile = || Cubin::new(target, Source::Render { features });
             let (cubin, done) = ((!is_loaded).then(|| scope.spawn(compile)), work(self));
             (cubin.map(|cubin| cubin.join().expect("a panic ends the process")), done)
         });
         if let Some(cubin) = cubin.transpose()? {
-            self.compiled += u32::from(!cubin.was_cached);
-            self.programs.insert(variant, Arc::new(cubin.load(self.multiprocessors)?));
+            self.programs.insert(features, Arc::new(cubin.load(self.multiprocessors)?));
         }
-        let kernels = self.programs[&variant].clone();
-        self.programs.insert(features, kernels.clone());
-        Ok((kernels, done?))
+        Ok((self.programs[&features].clone(), done?))
     }
 
     fn upload(
@@ -124,10 +119,10 @@ impl Gpu {
     }
 
     fn load_whole(&mut self, scene: &CompiledScene, flip: &SceneFlip) -> Result<GpuScene, Failure> {
-        let (kernels, resident): (_, Vec<_>) = self
-            .with_kernels(scene.layout().features, |gpu| {
-                scene.segments().iter().map(|segment| gpu.upload(segment, flip)).collect()
-            })?;
+        let features = self.variant_for(scene.layout().features);
+        let (kernels, resident): (_, Vec<_>) = self.with_kernels(features, |gpu| {
+            scene.segments().iter().map(|segment| gpu.upload(segment, flip)).collect()
+        })?;
         let layout = scene.at(std::array::from_fn(|index| resident[index].buffer.address));
         Ok(GpuScene { kernels, layout, resident, pages: None, in_host_memory: Vec::new() })
     }
@@ -138,7 +133,7 @@ impl Gpu {
         flip: &SceneFlip,
         plan: &PagedPlan,
     ) -> Result<GpuScene, Failure> {
-        let features = scene.layout().features | FEATURE_PAGES;
+        let features = self.variant_for(scene.layout().features | FEATURE_PAGES);
         let (mut resident, mut in_host_memory, mut paged) = (Vec::new(), Vec::new(), Vec::new());
         // Nothing for a segment that is paged.
         let mut place = |gpu: &mut Self, segment: &Arc<Segment>| {

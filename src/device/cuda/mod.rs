@@ -17,13 +17,14 @@ mod prefetch;
 mod program;
 mod scene;
 mod trees;
+mod variants;
 mod wavefront;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ptr::null_mut;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
@@ -40,6 +41,7 @@ use memory::Allocator;
 use pool::PoolSize;
 use program::Function;
 use scene::{GpuScene, GpuSegment};
+use variants::Variants;
 use wavefront::Wavefront;
 
 /// Two leases are on the GPU at once, so that one fills it while the other's last paths drain. A
@@ -90,9 +92,13 @@ pub(super) struct Gpu {
     pub info: DeviceInfo,
     target: nvrtc::Target,
     multiprocessors: u32,
-    /// By the features that they serve, and how many of them this process has compiled.
+    opened: Instant,
+    /// By their features.
     programs: BTreeMap<u64, Arc<RenderKernels<Function>>>,
-    compiled: u32,
+    variants: Variants,
+    /// Waves share it, and a build takes it alone. Each of a build's hundreds of small steps would
+    /// otherwise wait for a wave's kernel.
+    turn: Arc<RwLock<()>>,
     build_kernels: Option<BuildKernels<Function>>,
     allocator: Allocator,
     segments: SegmentCache<Arc<GpuSegment>>,
@@ -172,7 +178,9 @@ impl Gpu {
             info: DeviceInfo { name, threads: 0, gpu: Some(gpu), fallback: None },
             context: Context { device, handle: Handle(context) },
             programs: BTreeMap::new(),
-            compiled: 0,
+            opened: Instant::now(),
+            variants: Variants::default(),
+            turn: Arc::default(),
             segments: SegmentCache::default(),
             build_kernels: None,
             allocator,
@@ -230,7 +238,7 @@ impl Device for Gpu {
         self.has_pools = true;
         let context = self.context.handle;
         let stream = |memory| -> Result<Stream<GpuScene>, Failure> {
-            let mut wavefront = Wavefront::new(memory, &self.allocator)?;
+            let mut wavefront = Wavefront::new(memory, &self.allocator, self.turn.clone())?;
             Ok(Box::new(move |scene, batch, monitor| {
                 let Handle(context) = { context };
                 // SAFETY: the GPU keeps the context, and outlives its streams.

@@ -105,7 +105,9 @@ impl Gpu {
                 none.insert(Cubin::new(self.target, Source::Build)?.load(self.multiprocessors)?)
             }
         };
-        let builder = TreeBuilder::new(kernels, &self.allocator, prototypes)?;
+        let uploaded = TreeBuilder::new(kernels, &self.allocator, prototypes)?;
+        // In this order the builder's memory is freed within the turn.
+        let (_turn, builder) = (self.turn.write(), uploaded);
         let Some(bvh) = builder.build()? else { return Ok(None) };
         if let Some(bytes) = fault.bytes_to_clear(bvh.counts[0]) {
             bvh.nodes.fill(0, bytes, null_mut())?;

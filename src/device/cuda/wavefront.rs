@@ -1,6 +1,7 @@
 //! The launch loop of `kernels/entry_cuda.cu`: wave after wave, until a batch's paths have ended.
 
 use std::ptr::null_mut;
+use std::sync::{Arc, RwLock};
 
 use cudarc::driver::sys::{CUstream, CUstream_flags};
 
@@ -34,6 +35,8 @@ pub(super) struct Wavefront {
     /// Traced since the scene's checksums were last summed.
     unchecked_paths: u64,
     pacer: PrefetchPacer,
+    /// It is read for each wave: see `Gpu::turn`.
+    gpu_turn: Arc<RwLock<()>>,
 }
 
 impl Wave {
@@ -44,7 +47,11 @@ impl Wave {
 }
 
 impl Wavefront {
-    pub fn new(memory: StreamMemory, allocator: &Allocator) -> Result<Self, Failure> {
+    pub fn new(
+        memory: StreamMemory,
+        allocator: &Allocator,
+        gpu_turn: Arc<RwLock<()>>,
+    ) -> Result<Self, Failure> {
         let mut stream = null_mut();
         // SAFETY: `stream` outlives the call.
         unsafe {
@@ -57,6 +64,7 @@ impl Wavefront {
             checksums: Checksums::new(allocator)?,
             unchecked_paths: 0,
             pacer: PrefetchPacer::new(),
+            gpu_turn,
         })
     }
 
@@ -120,7 +128,7 @@ impl Wavefront {
             // Shading counts its reads in the same proportion as the pilot.
             let shade = &due.map_or(&scene.kernels, |pages| &pages.kernels).shade;
             let shaded = wave.counted_by(BLOCK_THREADS / PILOT_STRIDE);
-            let _held = pages.map(PageCache::hold);
+            let _held = (self.gpu_turn.read(), pages.map(PageCache::hold));
             self.counters.fill_all(0, stream)?;
             // SAFETY: as above, and the layout points into checked segments, which the scene keeps.
             unsafe {

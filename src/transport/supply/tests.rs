@@ -7,7 +7,7 @@ use super::relay::{CHUNK_BYTES, WINDOW};
 use super::*;
 use crate::bvh::{Builder, GpuBuild, build_quick};
 use crate::compile::tests::{heap, wait_until};
-use crate::compile::{GpuOrders, PackedBvh};
+use crate::compile::{GpuOrders, PackedBvh, UncheckedBvh};
 
 const SILENCE_SECONDS: f64 = 10.0;
 
@@ -185,7 +185,13 @@ fn leaders_gpu_builds_its_hosts_tree_and_the_follower_gets_the_geometry_to_build
     std::thread::spawn(move || {
         let order = orders.recv().unwrap();
         let bvh = PackedBvh::copy_of(&build_quick(&order.prototypes.geometry()).unwrap()).unwrap();
-        order.deliver(bvh, GpuBuild { seconds: 0.0, chunks: 1 }, std::time::Instant::now())
+        let (build, started) = (GpuBuild { seconds: 0.0, chunks: 1 }, std::time::Instant::now());
+        order.deliver(UncheckedBvh {
+            bvh,
+            build,
+            started,
+            faults: crossbeam_channel::unbounded().0,
+        })
     });
     ranks.assign(&scene, 1..3);
     ranks.supply(0.0, 1..3, &scene);
