@@ -8,7 +8,8 @@ parts:
   frames     so do a turntable with labels, and a batch that needs the general kernels, also after
              every --inject kind
   large      so does a tree from the GPU, whole, in chunks, paged or swapped; a wrong one is caught
-  sanitizer  compute-sanitizer finds nothing in a render, a build, a paged scene and instances
+  sanitizer  compute-sanitizer finds nothing in a render, a build, a paged scene, instances,
+             and the models and media of Mitsuba and pbrt
   faults     every --inject kind, a killed device process and a stopped rank change no byte
   flips      each flipped bit in a result or in the uploaded scene is caught
   waiting    what a hanging start costs; the only worker may pause; a late rank is reported
@@ -24,7 +25,6 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -50,6 +50,16 @@ SATURATING = {
     "wall.mtl": "newmtl dim\nKe 1 1 1\nnewmtl bright\nKe 1e14 1e11 1e6\n",
 }
 SANITIZER_TOOLS = ["memcheck", "initcheck", "racecheck"]
+# The scene, and its RAYTRACE_TREE with further variables.
+SANITIZER_CASES = {
+    "a render": ("features.toml", "sah"),
+    "a build": ("features.toml", "gpu"),
+    "paging": ("features.toml", "gpu RAYTRACE_RESIDENT=0.25"),
+    "instances": ("instances.toml", "sah"),
+    "paged instances": ("instances.toml", "sah RAYTRACE_RESIDENT=0.25"),
+    "Mitsuba's models": ("features.xml", "sah"),
+    "pbrt's models": ("features.pbrt", "sah"),
+}
 SANITIZER_BANNER = "========= COMPUTE-SANITIZER"
 # A survived fault must not cost more.
 PATIENCE_SECONDS = 40
@@ -175,13 +185,13 @@ class Checks:
                 passed = run.image == expected.image and is_capped == [(bool(cap), bool(cap))]
                 self.record(f"the GPU's tree on {ranks} ranks {cap}", passed)
 
-            job = f"{scene} --spp 16384 --device cuda"
+            job = f"{scene} --spp 4096 --device cuda"
             run, expected = self.render(job), self.render(job, tree="gpu")
             builders = [tree["builder"] for tree in run.trees]
             passed = run.image == expected.image and builders == ["gpu", "sah"]
             self.record("a swap", passed, " ".join(builders))
 
-            job = f"{scene} --spp 2048 --device cuda"
+            job = f"{scene} --spp 1024 --device cuda"
             expected = self.render(job, tree="gpu")
             for rank, fault in [(0, "init-wrong-answer"), (1, "init-checksum")]:
                 run = self.render(f"{job} --inject wrong-tree@{rank}", 2, tree="gpu")
@@ -189,19 +199,23 @@ class Checks:
                 self.record(f"wrong-tree@{rank}", passed, " ".join(run.faults))
 
     def sanitizer(self) -> None:
-        cases = {"a render": "sah", "a build": "gpu", "paging": "gpu RAYTRACE_RESIDENT=0.25"}
-        cases |= {"instances": "sah", "paged instances": "sah RAYTRACE_RESIDENT=0.25"}
-        for (case, settings), tool in product(cases.items(), SANITIZER_TOOLS):
-            with TemporaryDirectory() as scratch:
-                command = ["env", *f"RAYTRACE_TREE={settings}".split(), "compute-sanitizer"]
-                command += ["--tool", tool, "--error-exitcode", "9"]
-                scene = INSTANCES if "instances" in case else FEATURES
-                command += [self.options.raytrace, *shlex.split(scene), "-o", f"{scratch}/a.exr"]
-                # With paths enough for a pilot.
-                command += shlex.split("--size 96x54 --spp 8 --device cuda --in-process --quiet")
-                ran = subprocess.run(command, capture_output=True, text=True, check=False)
-            last_words = (ran.stdout + ran.stderr)[-1000:].strip().removeprefix(SANITIZER_BANNER)
-            self.record(f"{tool} of {case}", ran.returncode == 0, last_words.strip())
+        def check(case: str) -> None:
+            scene, settings = SANITIZER_CASES[case]
+            for tool in SANITIZER_TOOLS:
+                with TemporaryDirectory() as scratch:
+                    command = ["env", *f"RAYTRACE_TREE={settings}".split(), "compute-sanitizer"]
+                    command += ["--tool", tool, "--error-exitcode", "9", self.options.raytrace]
+                    command += [str(ROOT / "scenes" / scene), "-o", f"{scratch}/a.exr"]
+                    # With paths enough for a pilot.
+                    command += shlex.split(
+                        "--size 96x54 --spp 8 --device cuda --in-process --quiet"
+                    )
+                    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+                said = (ran.stdout + ran.stderr)[-1000:].strip().removeprefix(SANITIZER_BANNER)
+                self.record(f"{tool} of {case}", ran.returncode == 0, said.strip())
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(check, SANITIZER_CASES))
 
     def faults(self) -> None:
         expected = self.render(SMALL)

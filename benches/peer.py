@@ -65,10 +65,18 @@ def speed(job: Job, variants: list[str], samplers: list[str]) -> Figures:
 
 
 def forest(job: Job, variant: str) -> Figures:
+    """Its kernels' time alone: before each render, its JIT compiler traces every instance."""
+
+    def timed(seed: int) -> tuple[float, Picture]:
+        with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+            seconds, picture = render(scene, sensor, seed)
+        kernels = sum(kernel["execution_time"] for kernel in dr.kernel_history()) / 1000
+        return kernels or seconds, picture
+
     use(variant)
     scene = mi.load_dict(mitsuba_scene.forest(job.scene.parent))
     sensor = mi.load_dict(mitsuba_scene.sensor(job, "independent"))
-    renders = [render(scene, sensor, seed) for seed in range(job.repeats)]
+    renders = [timed(seed) for seed in range(job.repeats)]
     return {"seconds": min(seconds for seconds, _ in renders), "mean": float(renders[0][1].mean())}
 
 

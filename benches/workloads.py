@@ -29,6 +29,8 @@ from race import RELEASE_BUILD, find_jobs, mitsuba
 from table import head, row, show
 
 PARTS = ["forest", "busy", "memory", "ranks", "simulate"]
+# Mitsuba's JIT variants would take many minutes to trace a large forest.
+RACED_TREES = 500
 
 
 class Bench:
@@ -51,9 +53,10 @@ class Bench:
         trees, triangles = self.less(100_000), self.less(1_000_000)
         assets.write_tree(self.scratch / "tree.ply", triangles)
         print(head("Instances", "Until the first lease, s", "Largest process, MB", "M samples/s"))
-        for count in (1, trees):
-            scene = assets.write_forest(self.scratch, count, trees)
-            job = replace(self.kitchen, scene=scene, view=assets.forest_view(trees))
+        raced = self.less(RACED_TREES)
+        for count, places in [(1, trees), (trees, trees), (raced, raced)]:
+            scene = assets.write_forest(self.scratch, count, places)
+            job = replace(self.kitchen, scene=scene, view=assets.forest_view(places))
             self.ours.run(replace(job, spp=1), "warm.png")
             reports = [self.ours.run(replace(job, spp=1), "a.png") for _ in range(job.repeats)]
             phases = ("load_seconds", "bvh_seconds", "device_start_seconds")
@@ -77,14 +80,14 @@ class Bench:
             generate.write_landscape(folder / f"{step:04}.ply", triangles, step / 50)
         return folder / "####.ply"
 
-    def batch(self, count: int, flags: str, cache: str | None = None) -> Figures:
+    def batch(self, count: int, flags: str) -> Figures:
         models = self.scratch / f"models-{count}"
         if not models.exists():
             assets.write_models(models, count)
         with TemporaryDirectory(dir=self.scratch) as out:
             every = f"{flags} --normalize --device {self.options.device}"
             words = ["batch", str(models), "-o", f"{out}/{{name}}/#.png", *shlex.split(every)]
-            return self.ours.measure(words, cache)
+            return self.ours.measure(words)
 
     def busy(self) -> None:
         def show_busy(name: str, report: Figures) -> None:
@@ -103,11 +106,9 @@ class Bench:
         ]:
             self.ours.with_flags("--frames=0").run(replace(job, spp=1), "warm-#.png")
             show_busy(name, self.ours.run(job, "frame-#.png"))
-        with TemporaryDirectory() as cache:
-            flags = f"--random-views 8 --size {self.size(512, 512)} --spp 64"
-            for name in ("A batch, with an empty kernel cache", "A batch"):
-                show_busy(name, self.batch(self.less(1000), flags, cache))
-                print(row("  kernels in the cache", str(len(list(Path(cache).iterdir()))), "", ""))
+        self.batch(self.less(40), "--size 64x64 --spp 1")
+        flags = f"--random-views 8 --size {self.size(512, 512)} --spp 64"
+        show_busy("A batch", self.batch(self.less(1000), flags))
 
     def memory(self) -> None:
         print(head("Largest process, MB", "Some", "Ten times as many"))
@@ -186,7 +187,7 @@ def main() -> None:
     add("--raytrace", type=Path, default=RELEASE_BUILD, metavar="EXECUTABLE")
     add("--part", action="append", choices=PARTS, help="default: all")
     add("--device", choices=["cuda", "cpu"], default="cuda")
-    add("--mitsuba", metavar="VARIANT", help="races the forest, as with cuda_ad_rgb")
+    add("--mitsuba", metavar="VARIANT", help="races the last forest, as with cuda_ad_rgb")
     add("--costs", type=Path, help="for `simulate`, in place of measuring the kitchen")
     add("--launcher", default="mpirun --bind-to none --oversubscribe -n {n}")
     add("--cores", type=int, default=16, help="for `ranks`")
