@@ -41,6 +41,15 @@ pub(crate) struct SharedBytesMut {
 
 impl SharedBytesMut {
     pub fn zeroed(length: usize) -> Result<Self> {
+        let mut bytes = Self::without_pages(length)?;
+        if bytes.file.is_some() {
+            fill_with_huge_pages(&mut bytes);
+        }
+        Ok(bytes)
+    }
+
+    /// As [`Self::zeroed`], for a thread that must not wait. It gets small pages as it is written.
+    pub fn without_pages(length: usize) -> Result<Self> {
         if length < LEAST_SHARED_BYTES {
             return Self::private(length);
         }
@@ -50,9 +59,7 @@ impl SharedBytesMut {
         file.set_len(length as u64).map_err(failed)?;
         // SAFETY: nobody else has the file yet.
         let map = unsafe { Mapping::of_file(&file, ProtFlags::READ | ProtFlags::WRITE) };
-        let mut bytes = Self { map: map.map_err(failed)?, file: Some(file) };
-        fill_with_huge_pages(&mut bytes);
-        Ok(bytes)
+        Ok(Self { map: map.map_err(failed)?, file: Some(file) })
     }
 
     /// Zeros that stay in this process, however many they are.

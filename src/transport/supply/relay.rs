@@ -150,7 +150,7 @@ impl Relay {
         if !self.downloads.contains_key(&segment.id) {
             let download = Download {
                 segment,
-                bytes: SharedBytesMut::zeroed(segment.bytes as usize)?,
+                bytes: SharedBytesMut::without_pages(segment.bytes as usize)?,
                 source: self.topology.parent(self.rank),
                 count: 0,
                 progressed_at: now,
