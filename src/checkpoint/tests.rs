@@ -25,7 +25,7 @@ impl Folder {
         sums.add(0, Vec::from_iter(100..112).into());
         tiles[0].done.insert(1..3);
         tiles[0].devices.push(checkpoint.device_index("GPU-1"));
-        let film_exponent = job.frames[1].film_scale.exponent;
+        let film_exponent = job.frames[1].film_scale.get().exponent;
         checkpoint.partial.insert(1, Partial { film_exponent, tiles, sums, ..Default::default() });
         let files = job.outputs.hash_files(0);
         checkpoint.finished.insert(0, Finished { spp: 3, files, ..Default::default() });
@@ -197,7 +197,8 @@ fn frame_of_format_1_is_kept_only_if_its_scale_held_the_light() {
         (1.0, 0.99, 1, 0, 0),
     ] {
         for frame in &mut job.frames {
-            (frame.film_scale.brightest, frame.film_scale.median) = (brightest, median);
+            frame.film_scale =
+                crate::job::FilmScale { brightest, median, ..frame.film_scale.get() }.into();
         }
         let mut saved = checkpoint.clone();
         let sums = &mut saved.partial.get_mut(&1).unwrap().sums;

@@ -70,10 +70,12 @@ impl Version1 {
     pub fn migrate(self, checkpoint: &mut Checkpoint, shot: &Shot) -> usize {
         let units = |radiance: f64| libm::scalbn(radiance, self.film_exponent);
         let is_held = |index: u32| {
-            shot.frames.get(index as usize).map(|frame| frame.film_scale).is_some_and(|light| {
-                units(light.brightest) < CONTRIBUTION_LIMIT
-                    && (light.median == 0.0 || units(light.median) >= LEAST_MEDIAN)
-            })
+            shot.frames.get(index as usize).map(|frame| frame.film_scale.get()).is_some_and(
+                |light| {
+                    units(light.brightest) < CONTRIBUTION_LIMIT
+                        && (light.median == 0.0 || units(light.median) >= LEAST_MEDIAN)
+                },
+            )
         };
         let mut spoilt = Vec::from_iter(checkpoint.finished.keys().copied());
         spoilt.retain(|&index| !is_held(index));

@@ -4,6 +4,7 @@
 //! is the same for any `--spp`, `--crop`, `--seed` and range of frames.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,45 @@ pub(crate) struct FilmScale {
     pub median: f64,
 }
 
+/// A film scale that another thread may still be choosing. Reading, copying and sending it wait for that.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(from = "FilmScale", into = "FilmScale")]
+pub(crate) struct AwaitedScale(pub(super) OnceLock<FilmScale>);
+
+impl AwaitedScale {
+    pub fn get(&self) -> FilmScale {
+        *self.0.wait()
+    }
+
+    pub fn if_chosen(&self) -> Option<FilmScale> {
+        self.0.get().copied()
+    }
+}
+
+impl From<FilmScale> for AwaitedScale {
+    fn from(scale: FilmScale) -> Self {
+        Self(scale.into())
+    }
+}
+
+impl From<AwaitedScale> for FilmScale {
+    fn from(scale: AwaitedScale) -> Self {
+        scale.get()
+    }
+}
+
+impl Clone for AwaitedScale {
+    fn clone(&self) -> Self {
+        self.get().into()
+    }
+}
+
+impl Default for AwaitedScale {
+    fn default() -> Self {
+        FilmScale::default().into()
+    }
+}
+
 /// The exponent with which `radiance` takes this many bits.
 fn exponent_for(radiance: f64, bits: i32) -> i32 {
     (bits - libm::frexp(radiance).1).clamp(*EXPONENTS.start(), *EXPONENTS.end())
@@ -42,6 +82,8 @@ fn exponent_for(radiance: f64, bits: i32) -> i32 {
 
 impl FilmScale {
     pub const PROBE_PATHS: u32 = PROBE_SIDE * PROBE_SIDE;
+    /// A job begins when so many frames have theirs.
+    pub const FIRST_FRAMES: usize = 256;
 
     pub fn choose(scene: &CompiledScene, view: View, settings: &ImageSettings) -> Self {
         let [dimmest_light, brightest_light] = scene.light_range().map(f64::from);

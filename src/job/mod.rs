@@ -90,7 +90,7 @@ impl Setup {
 
     fn compile_scene(self, builders: &Builders) -> Result<CompiledShot> {
         let (segments, shot) = self.into_segments()?;
-        Ok(CompiledShot::new(SharedScene::with_first_tree(segments, builders, None)?, shot))
+        Ok(CompiledShot::begin(SharedScene::with_first_tree(segments, builders, None)?, shot))
     }
 
     /// All of compiling that needs no tree. The frames have no film scale yet.

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::film_scale::FilmScale;
+use super::film_scale::{AwaitedScale, FilmScale};
 use crate::compile::SharedScene;
 use crate::film::{Outputs, Picture, StripSums};
 use crate::kernel::Batch;
 use crate::layout::View;
 use crate::settings::ImageSettings;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Frame {
     /// For its file's name.
     pub number: u32,
     pub view: View,
-    pub film_scale: FilmScale,
+    pub film_scale: AwaitedScale,
 }
 
 /// A list of views or of ids.
@@ -51,13 +51,13 @@ pub(crate) struct CompiledShot {
 impl Shot {
     /// A strip of a frame.
     pub fn resolve(&self, place: u32, sums: &StripSums) -> Picture {
-        let exponent = self.frames[place as usize].film_scale.exponent;
+        let exponent = self.frames[place as usize].film_scale.get().exponent;
         sums.resolve(&self.settings, self.outputs.film_range(exponent))
     }
 
     /// For tasks of this frame, and of others with its film scale.
     pub fn empty_batch(&self, place: u32) -> Batch {
-        Batch::new(self.frames[place as usize].film_scale.sampling(&self.settings))
+        Batch::new(self.frames[place as usize].film_scale.get().sampling(&self.settings))
     }
 
     /// A few samples from all over a frame.
@@ -90,12 +90,30 @@ impl Shot {
 
 impl CompiledShot {
     /// Chooses each frame's film scale.
-    pub fn new(scene: SharedScene, mut shot: Shot) -> Self {
-        let ((compiled, _), settings) = (scene.with_best_tree(), shot.settings);
-        shot.frames.par_iter_mut().for_each(|frame| {
-            frame.film_scale = FilmScale::choose(&compiled, frame.view, &settings)
-        });
-        Self { scene: scene.into(), shot: shot.into() }
+    pub fn new(scene: SharedScene, shot: Shot) -> Self {
+        let compiled = Self::begin(scene, shot);
+        compiled.shot.frames.iter().for_each(|frame| _ = frame.film_scale.get());
+        compiled
+    }
+
+    /// Chooses the first frames' film scales. The others follow in order, beside the render.
+    pub fn begin(scene: SharedScene, mut shot: Shot) -> Self {
+        const RUN: usize = FilmScale::FIRST_FRAMES;
+        shot.frames.iter_mut().for_each(|frame| _ = frame.film_scale.0.take());
+        let (traced, shot) = (scene.with_best_tree().0, Arc::new(shot));
+        let choose_run = move |shot: &Shot, first: usize| {
+            shot.frames[first..].par_iter().take(RUN).for_each(|frame| {
+                _ = frame.film_scale.0.set(FilmScale::choose(&traced, frame.view, &shot.settings))
+            })
+        };
+        choose_run(&shot, 0);
+        let (later, mut firsts) = (Arc::downgrade(&shot), (RUN..shot.frames.len()).step_by(RUN));
+        if firsts.len() > 0 {
+            std::thread::spawn(move || {
+                firsts.try_for_each(|first| later.upgrade().map(|shot| choose_run(&shot, first)))
+            });
+        }
+        Self { scene: scene.into(), shot }
     }
 
     pub fn only_frame(&self, place: u32) -> Self {

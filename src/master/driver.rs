@@ -129,8 +129,8 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
                 .map(|it| SceneIndex(it / frames_per_scene.unwrap_or(u32::MAX)))
                 .collect(),
             is_loaded_on_demand: shot.is_none(),
-            film_exponents: match &shot {
-                Some(shot) => shot.frames.iter().map(|frame| frame.film_scale.exponent).collect(),
+            film_exponents: match shot {
+                Some(_) => Vec::new(),
                 None => vec![0; numbers.len()],
             },
             frames: frames.collect(),
@@ -382,6 +382,11 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
     }
 
     pub(super) fn schedule(&mut self, event: Event) {
+        if let (None, Some(shot)) = (self.frames_per_scene, self.shots.values().next()) {
+            let chosen =
+                |frame: usize| Some(shot.frames.get(frame)?.film_scale.if_chosen()?.exponent);
+            self.scheduler.learn_film_exponents(chosen);
+        }
         for action in self.scheduler.on_event(self.now, event) {
             self.perform(action);
         }
@@ -391,7 +396,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
         match action {
             Action::Open { frame, is_resumed } => {
                 let resumed = self.closed.partial.remove(&frame).filter(|_| is_resumed);
-                let exponent = self.frame_ref(frame).frame().film_scale.exponent;
+                let exponent = self.frame_ref(frame).frame().film_scale.get().exponent;
                 let blank = || FrameSums::new(self.grid, &self.settings);
                 self.open.insert(frame, resumed.map_or_else(blank, |it| it.sums_at(exponent)));
             }
@@ -466,7 +471,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             devices: self.devices.devices_of(contributors),
         };
         Partial {
-            film_exponent: self.frame_ref(frame).frame().film_scale.exponent,
+            film_exponent: self.frame_ref(frame).frame().film_scale.get().exponent,
             inputs: self.input_versions(frame),
             tiles: self.scheduler.tiles(frame).map(saved).collect(),
             sums: self.open[&frame].clone(),

@@ -64,6 +64,11 @@ pub(crate) fn run(
         let (remote, all) = (u64::from(ranks.workers.end - 1), ranks.workers.len() as u64);
         context.endpoint.prefault(job.settings().frame_bytes() * remote / all);
     }
+    // The loop would otherwise stand still until the film scales have caught up with a checkpoint.
+    let finished = job
+        .one_scene()
+        .and_then(|it| it.shot.frames.iter().take(checkpoint.finished.len()).next_back());
+    finished.inspect(|frame| _ = frame.film_scale.get());
     let now = context.started.elapsed().as_secs_f64();
     let driver = Driver::new(now, context.id, Outline::of(job), options, checkpoint, sink);
     let scenes = BTreeMap::from_iter(job.one_scene().map(|it| (SceneIndex(0), it.scene.clone())));

@@ -57,7 +57,7 @@ impl<S: FrameSink + ?Sized> Driver<'_, S> {
         match shot {
             Ok(shot) => {
                 self.scheduler
-                    .on_fetched(scene, shot.frames.iter().map(|it| it.film_scale.exponent));
+                    .on_fetched(scene, shot.frames.iter().map(|it| it.film_scale.get().exponent));
                 self.shots.insert(scene, shot);
                 self.summaries.insert(scene, summary);
                 self.schedule(Event::Tick);

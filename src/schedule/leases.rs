@@ -23,6 +23,12 @@ impl Scheduler {
         self.actions.extend(is_assigned.then_some(Action::Load { worker: id, frame }));
     }
 
+    /// Asks for the exponents that it lacks, in order, until one is not `chosen` yet.
+    pub fn learn_film_exponents(&mut self, chosen: impl Fn(usize) -> Option<i32>) {
+        let known = &mut self.work.film_exponents;
+        known.extend((known.len()..).map_while(chosen));
+    }
+
     /// Gives each worker that has a free slot a lease, or else the scene of the next task.
     pub(super) fn fill_slots(&mut self) {
         while let Some(next) = self.next_task()
@@ -40,7 +46,9 @@ impl Scheduler {
                 (unlent / self.workers.expected_speed()).min(time_left) / worker.slots as f64;
             let seconds = share.clamp(LAST_LEASE_SECONDS, worker.speed.longest_lease_seconds());
             let Work { scenes, film_exponents, .. } = &self.work;
-            let kind = |frame: u32| (scenes[frame as usize], film_exponents[frame as usize]);
+            let kind = |frame: u32| {
+                (scenes[frame as usize], film_exponents.get(frame as usize).ok_or(frame))
+            };
             let (tasks, samples) = self
                 .ledger
                 .lend_tasks(seconds * worker.speed.rate, |it| kind(it) == kind(next.frame));

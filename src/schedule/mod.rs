@@ -192,7 +192,8 @@ pub(crate) struct Work {
     pub scenes: Vec<SceneIndex>,
     /// If so, `scenes` rises, and an exponent is known only while the master has that scene.
     pub is_loaded_on_demand: bool,
-    /// The scale of each one's sums. A lease has only one.
+    /// The scale of each one's sums. A lease has only one. Frames past its end have none yet, and
+    /// share no lease.
     pub film_exponents: Vec<i32>,
     /// Those that are not finished yet, in rising order.
     pub frames: VecDeque<u32>,

@@ -324,7 +324,11 @@ impl Cluster<'_> {
     fn lend_frames(&mut self, from: WorkerId, lease: LeaseId, frames: Range<u32>) {
         let scene = self.loads_scenes.then(|| frames.start / self.shot.frames.len() as u32);
         let render = self.frame_costs.render / self.speed_of(from);
-        let arrives_at = self.now + self.simulation.model.latency + SLEEP_SECONDS[1];
+        let Simulation { model, .. } = self.simulation;
+        let compiled_at = model.launch + self.simulation.load_seconds().iter().sum::<f64>();
+        let probed_at = compiled_at + self.simulation.probe_seconds(frames.end, model.master_cores);
+        let leaves_at = if self.loads_scenes { self.now } else { self.now.max(probed_at) };
+        let arrives_at = leaves_at + model.latency + SLEEP_SECONDS[1];
         let (written_at, work) = self.ranks[from.0 as usize].take_frames(
             arrives_at,
             (lease, frames.len()),

@@ -10,6 +10,7 @@ use crate::tile::Grid;
 
 /// A path of the probe for a frame's film scale takes a core this long, as in the kitchen.
 const PROBE_PATH_SECONDS: f64 = 7e-6;
+const FIRST_FRAMES: u32 = FilmScale::FIRST_FRAMES as u32;
 
 /// What is assumed of the cluster. Times are in seconds.
 #[derive(Clone, Copy, Debug)]
@@ -110,10 +111,12 @@ impl Simulation {
         }
     }
 
-    /// For the film scales of the frames that a scene has beside those of the measured one.
-    fn probe_seconds(&self, work: Workload, cores: u32) -> f64 {
+    /// For the film scales of a scene's first `count` frames, beside those that the measured one
+    /// took the time for.
+    pub(super) fn probe_seconds(&self, count: u32, cores: u32) -> f64 {
         let Report { frames, scenes, .. } = self.costs.report;
-        let frames = work.frames_per_scene.saturating_sub(frames / scenes.max(1));
+        let before_job = if scenes > 1 { frames / scenes } else { frames.min(FIRST_FRAMES) };
+        let frames = count.saturating_sub(before_job);
         f64::from(frames * FilmScale::PROBE_PATHS) * PROBE_PATH_SECONDS / f64::from(cores)
     }
 
@@ -123,7 +126,10 @@ impl Simulation {
         let [read, compile] = self.load_seconds();
         match work.scenes {
             Some(_) => [self.costs.report.load_seconds, 0.0],
-            None => [read, compile + self.probe_seconds(work, self.model.master_cores)],
+            None => {
+                let first = work.frames_per_scene.min(FIRST_FRAMES);
+                [read, compile + self.probe_seconds(first, self.model.master_cores)]
+            }
         }
     }
 
@@ -163,7 +169,8 @@ impl Simulation {
             tiles.map(|(seconds, tile)| seconds * grid.tile(tile).pixel_count() as f64).sum();
         let [resolve, save] = self.pixel_seconds().map(|seconds| seconds * pixels as f64);
         let cores = if threads > 0 { threads } else { model.worker_cores };
-        let load = self.load_seconds().iter().sum::<f64>() + self.probe_seconds(work, cores);
+        let load = self.load_seconds().iter().sum::<f64>()
+            + self.probe_seconds(work.frames_per_scene, cores);
         FrameCosts {
             load: if work.scenes.is_some() { load } else { 0.0 },
             switch: model.per_switch,

@@ -274,8 +274,8 @@ impl FrameRenderer {
         let last = keys.end.min(first.saturating_add((budget / samples).max(1.0) as u32)) - 1;
         while self.lease_of(first).begun <= last - keys.start && self.begin_frame().is_some() {}
         let frame = |key: u32| &shot.frames[(key - keys.start) as usize];
-        let exponent = frame(first).film_scale.exponent;
-        let shares = |key| keys.contains(&key) && frame(key).film_scale.exponent == exponent;
+        let exponent = frame(first).film_scale.get().exponent;
+        let shares = |key| keys.contains(&key) && frame(key).film_scale.get().exponent == exponent;
         let (tasks, _) = self.ledger.lend_tasks(budget, shares);
         let mut batch = shot.empty_batch(first - keys.start);
         for task in &tasks {

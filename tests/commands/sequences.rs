@@ -119,3 +119,20 @@ fn large_png_that_is_written_while_it_is_rendered_is_whole() {
     assert!(folder.read("spooled.png") == folder.read("whole.png"));
     assert_eq!(folder.path("").read_dir().unwrap().count(), 3);
 }
+
+#[test]
+fn frames_whose_film_scales_are_chosen_beside_the_render_have_the_bytes_of_a_short_job() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("out")).unwrap();
+    let job = format!("{} --size 8x8 --spp 2 --turntable 600 -o out/###.pfm", scene("cornell.obj"));
+    for frames in ["..200", "200..400", "400.."] {
+        folder.run(&format!("{job} --frames {frames}")).succeeded();
+    }
+    let expected = folder.take_all("out");
+    assert_eq!(expected.len(), 600);
+    // By whole frames, and by tiles.
+    for flags in ["", "--time-limit 1000"] {
+        folder.run(&format!("{job} {flags}")).succeeded();
+        assert!(folder.take_all("out") == expected, "{flags}");
+    }
+}
