@@ -1,8 +1,7 @@
 // The kernels for the CPU: one path at a time. Compiled once for any processor and once for AVX2.
 //
-// They are bound by instruction count, not by stalls, so interleaving rays, prefetching and huge
-// pages gain little or nothing. A large gain needs several paths or triangles in the lanes of one
-// vector, and so shared source that is generic over its number type.
+// Shading is scalar, and takes nearly half of the time. A large gain there needs several paths in
+// the lanes of one vector, and so shared source that is generic over its number type.
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif

@@ -30,7 +30,7 @@ struct NodeWords {
 static_assert(sizeof(NodeWords) == sizeof(Node), "a node must be five 16-byte loads");
 
 // The children whose boxes the ray hits before `t_max`, as bits of `Node::child_masks`.
-// Defined in box_test_cuda.h for the GPU and in trace_cpu.h for the CPU.
+// Defined in box_test_cuda.h for the GPU and in box_test_cpu.h for the CPU.
 FUNCTION uint intersect_children(const NodeWords& node, const Ray& ray, float t_max);
 
 FUNCTION constexpr uint child_bits(uint child) { return 1u << child | 7u << (8 + 3 * child); }
