@@ -9,7 +9,7 @@ mod layout;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fs, io, thread};
 
 use layout::macros;
 use xxhash_rust::xxh3::Xxh3;
@@ -18,6 +18,7 @@ use xxhash_rust::xxh3::Xxh3;
 const CPU_FLAGS: &str = "-std=c++17 -ffp-contract=off -fno-fast-math -fno-math-errno \
                          -fno-exceptions -fno-rtti -fno-strict-aliasing";
 const AVX2_FLAGS: &str = "-mavx2 -mfma -mbmi -mpopcnt";
+const AVX512_FLAGS: &str = "-mavx512bw -mavx512dq -mavx512vl -mfma -mbmi -mpopcnt";
 const SOURCE_EXTENSIONS: [&str; 4] = ["rs", "h", "cpp", "cu"];
 
 fn layout_header() -> String {
@@ -97,6 +98,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // For the tests, which compile their own entry points.
     println!("cargo::rustc-env=KERNEL_CPU_FLAGS={CPU_FLAGS}");
     println!("cargo::rustc-env=KERNEL_AVX2_FLAGS={AVX2_FLAGS}");
+    println!("cargo::rustc-env=KERNEL_AVX512_FLAGS={AVX512_FLAGS}");
     let (out, header) = (PathBuf::from(env::var("OUT_DIR")?), layout_header());
     fs::write(out.join("layout.h"), &header)?;
 
@@ -109,10 +111,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut hasher = Xxh3::new();
     hasher.update(header.as_bytes());
     hash_files("kernels".as_ref(), &mut hasher)?;
-    compile_for_cpu("portable", "", hasher.digest(), &out)?;
+    let mut variants = vec![("portable", "")];
     if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
-        compile_for_cpu("avx2", AVX2_FLAGS, hasher.digest(), &out)?;
+        variants.extend([("avx2", AVX2_FLAGS), ("avx512", AVX512_FLAGS)]);
     }
+    thread::scope(|scope| {
+        for (variant, flags) in variants {
+            let (inputs, out) = (hasher.digest(), &out);
+            scope.spawn(move || compile_for_cpu(variant, flags, inputs, out).expect(variant));
+        }
+    });
     hash_files("src".as_ref(), &mut hasher)?;
     println!("cargo::rustc-env=SOURCE_HASH={:08x}", hasher.digest() as u32);
     Ok(())

@@ -1,5 +1,6 @@
 //! Renders on the processor's cores.
 
+use std::ops::Add;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -9,10 +10,15 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::{Device, DeviceSpec, Monitor, Part, SceneFlip, Stream};
 use crate::compile::CompiledScene;
-use crate::guide::{HostGuides, Round, TrainingSums};
+use crate::guide::{Round, TrainingSums};
 use crate::kernel;
-use crate::layout::{RayCounts, SUM_MARK};
-use crate::protocol::{Batch, BatchResult, Failure};
+use crate::layout::{KernelTask, RayCounts, SUM_MARK};
+use crate::protocol::{BatchResult, Failure};
+
+/// A thread renders a *run* of a task's pixels at a time. Long ones keep its wave of paths full, and
+/// short ones let the threads end together.
+const MOST_RUN_PATHS: u32 = 8192;
+const RUNS_PER_THREAD: u32 = 16;
 
 pub(super) struct Cpu(pub Arc<ThreadPool>);
 
@@ -50,18 +56,6 @@ pub(super) fn thread_pool(spec: &DeviceSpec) -> Result<ThreadPool, ThreadPoolBui
     pool.start_handler(move |_| _ = sched_setaffinity(None, &processors)).build()
 }
 
-/// Adds the samples of the batch's `pixel` to `sums`.
-pub(crate) fn render_pixel(
-    scene: &CompiledScene,
-    batch: &Batch,
-    guides: &HostGuides,
-    pixel: u32,
-    sums: &mut [u64],
-) -> RayCounts {
-    let (task, index) = batch.locate(pixel);
-    kernel::render_pixel(scene.on_host(), &batch.sampling, guides, task, index, sums)
-}
-
 /// Without a pool of its own, it uses the current one.
 pub(super) struct CpuStream(pub Option<Arc<ThreadPool>>);
 
@@ -84,20 +78,33 @@ impl Stream<CompiledScene> for CpuStream {
     ) -> Result<(), Failure> {
         let (sums, guides) = (&mut result.sums[first_sum..][..batch.sum_count()], stages.on_host());
         sums.fill(SUM_MARK);
-        let pixels =
-            sums.par_chunks_mut(batch.sampling.channels as usize).enumerate().with_max_len(32);
-        let render = |(pixel, sums)| match monitor.step() {
-            true => render_pixel(scene, batch, &guides, pixel as u32, sums),
-            false => RayCounts::default(),
+        let channels = batch.sampling.channels as usize;
+        let of_task = |(task, sums): (&KernelTask, &mut [u64])| {
+            let paths = batch.path_count / (RUNS_PER_THREAD * rayon::current_num_threads() as u32);
+            let run = paths.clamp(1, MOST_RUN_PATHS).div_ceil(task.paths_per_pixel);
+            let render = |(number, sums): (usize, &mut [u64])| {
+                let first = task.first_pixel + number as u32 * run;
+                let pixels = first..first + (sums.len() / channels) as u32;
+                match monitor.step() {
+                    true => kernel::render_pixels(scene.on_host(), batch, &guides, pixels, sums),
+                    false => RayCounts::default(),
+                }
+            };
+            let runs = sums.par_chunks_mut(run as usize * channels).enumerate().with_max_len(1);
+            runs.map(render).reduce(RayCounts::default, Add::add)
         };
-        let counts: Vec<RayCounts> = self.install(|| pixels.map(render).collect());
+        let mut rest = &mut *sums;
+        let tasks = Vec::from_iter(batch.tasks.iter().map(|task| {
+            let own = rest.split_off_mut(..task.pixel_count as usize * channels);
+            (task, own.expect("the sums are the batch's"))
+        }));
+        let counts: Vec<RayCounts> =
+            self.install(|| tasks.into_par_iter().with_max_len(1).map(of_task).collect());
         if batch.counts_rays {
-            result
-                .task_rays
-                .extend(batch.by_task(&Vec::from_iter(counts.iter().map(|pixel| pixel.rays))));
+            result.task_rays.extend(counts.iter().map(|task| task.rays));
         }
         result.checksum = result.checksum.wrapping_add(kernel::checksum(sums, first_sum, 0));
-        result.counts = counts.into_iter().fold(result.counts, |a, b| a + b);
+        result.counts = counts.into_iter().fold(result.counts, Add::add);
         Ok(())
     }
 
@@ -108,7 +115,7 @@ impl Stream<CompiledScene> for CpuStream {
         round: &Round,
         monitor: &Monitor,
     ) -> Result<TrainingSums, Failure> {
-        const RUN: u32 = 256;
+        const RUN: u32 = 512;
         let (next, count) = (AtomicU32::new(0), round.training.count);
         let of_thread = |_| {
             let mut sums = TrainingSums::new(round.guide.cell_count(), 1);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::CompiledScene;
 use crate::kernel::{self, Batch};
-use crate::layout::{FULL_SUM, SAMPLE_BITS, SUM_BITS, SUM_MARK, Sampling, View};
+use crate::layout::{FULL_SUM, SAMPLE_BITS, SUM_BITS, Sampling, View};
 use crate::settings::{ImageSettings, Layers};
 
 /// The probe has a path for each cell of a grid with this side.
@@ -122,19 +122,10 @@ fn probe(
     loop {
         let mut batch = Batch::new(settings.sampling_at(exponent));
         settings.area().grid_of_pixels(PROBE_SIDE).for_each(|pixel| batch.push(view, pixel, 0..1));
-        let path = |task| {
-            let mut sums = vec![SUM_MARK; batch.sampling.channels as usize];
-            kernel::render_pixel(
-                scene.on_host(),
-                &batch.sampling,
-                &Default::default(),
-                task,
-                0,
-                &mut sums,
-            );
-            sums[0].max(sums[1]).max(sums[2]) - SUM_MARK
-        };
-        let mut sums = Vec::from_iter(batch.tasks.iter().map(path).filter(|&sum| sum > 0));
+        let sums = kernel::render_probe(scene.on_host(), &batch);
+        let paths = sums.chunks(batch.sampling.channels as usize);
+        let brightest_channels = paths.map(|sums| sums[0].max(sums[1]).max(sums[2]));
+        let mut sums = Vec::from_iter(brightest_channels.filter(|&sum| sum > 0));
         sums.sort_unstable();
         let largest = sums.last().copied().unwrap_or(0);
         let is_coarse = sums.get(sums.len() / 2).is_none_or(|&median| median < LEAST_MEDIAN);

@@ -145,17 +145,33 @@ impl Batch {
         self.pixel_count as usize * self.sampling.channels as usize
     }
 
+    fn task_index(&self, pixel: u32) -> usize {
+        self.tasks.partition_point(|task| task.first_pixel <= pixel) - 1
+    }
+
+    /// The task that has the batch's `pixel`, and the pixel's index in it.
+    pub fn locate(&self, pixel: u32) -> (&KernelTask, u32) {
+        let task = &self.tasks[self.task_index(pixel)];
+        (task, pixel - task.first_pixel)
+    }
+
+    /// The tasks that `pixels` belong to, and how many paths those pixels have. There must be some.
+    pub(super) fn tasks_and_paths(&self, pixels: Range<u32>) -> (&[KernelTask], u32) {
+        assert!(!pixels.is_empty() && pixels.end <= self.pixel_count);
+        let tasks = &self.tasks[self.task_index(pixels.start)..=self.task_index(pixels.end - 1)];
+        assert!(tasks.iter().all(|task| task.pixel_count > 0 && task.paths_per_pixel > 0));
+        let paths_before = |task: &KernelTask, pixel: u32| {
+            task.first_path + (pixel - task.first_pixel) * task.paths_per_pixel
+        };
+        let end = paths_before(&tasks[tasks.len() - 1], pixels.end);
+        (tasks, end - paths_before(&tasks[0], pixels.start))
+    }
+
     /// Adds up a count for each pixel to one for each task.
     pub fn by_task(&self, counts: &[u64]) -> Vec<u64> {
         let of =
             |task: &KernelTask| &counts[task.first_pixel as usize..][..task.pixel_count as usize];
         self.tasks.iter().map(|task| of(task).iter().sum()).collect()
-    }
-
-    /// The task that has the batch's `pixel`, and the pixel's index in it.
-    pub fn locate(&self, pixel: u32) -> (&KernelTask, u32) {
-        let task = &self.tasks[self.tasks.partition_point(|task| task.first_pixel <= pixel) - 1];
-        (task, pixel - task.first_pixel)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The kernels: their source for the GPU, and calls into their build for the CPU.
 
 mod batch;
+mod builds;
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -8,11 +9,10 @@ use std::ops::Range;
 use glam::Vec3;
 
 use crate::guide::{HostGuides, Round, TrainingSums};
-use crate::layout::guide::{ROUND_COPIES, Training};
-use crate::layout::{
-    self, CpuEntryPoints, KernelTask, Pointer, RayCounts, Sampling, TabulatedLobe,
-};
+use crate::layout::guide::{ROUND_COPIES, TRAINING_VERTICES, Training, TrainingVertex};
+use crate::layout::{self, CpuEntryPoints, Pointer, RayCounts, SUM_MARK, TabulatedLobe};
 pub(crate) use batch::{Batch, BatchResult};
+pub(crate) use builds::Build;
 
 /// The GPU's two programs, each as one text.
 pub(crate) const RENDER_SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/entry_cuda.cu"));
@@ -48,45 +48,61 @@ impl std::ops::Add for RayCounts {
     }
 }
 
-unsafe extern "C" {
-    safe static raytrace_kernels_portable: CpuEntryPoints;
-    #[cfg(target_arch = "x86_64")]
-    safe static raytrace_kernels_avx2: CpuEntryPoints;
-}
-
-#[cfg(target_arch = "x86_64")]
-pub(crate) fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("bmi1")
-}
-
-/// The fastest build that this processor can run. All give the same bits.
-fn entry_points() -> &'static CpuEntryPoints {
-    #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
-        return &raytrace_kernels_avx2;
-    }
-    &raytrace_kernels_portable
-}
-
-/// Adds the samples that `task` asks of its pixel `index` to that pixel's `sums`, which
-/// start from [`layout::SUM_MARK`].
-pub(crate) fn render_pixel(
-    HostScene { scene, .. }: HostScene,
-    sampling: &Sampling,
+/// Adds the samples of these `pixels` of the batch to their `sums`, which start from
+/// [`layout::SUM_MARK`].
+pub(crate) fn render_pixels(
+    scene: HostScene,
+    batch: &Batch,
     guides: &HostGuides,
-    task: &KernelTask,
-    index: u32,
+    pixels: Range<u32>,
     sums: &mut [u64],
 ) -> RayCounts {
-    assert_eq!(sums.len(), sampling.channels as usize);
-    let (render, mut counts) = (entry_points().render_pixel, RayCounts::default());
-    // SAFETY: a `HostScene` has been checked, and `sums` has every channel.
-    unsafe {
-        render(scene, sampling, guides.layout(), task, index, sums.as_mut_ptr(), &mut counts)
-    };
-    counts
+    Build::fastest().render_pixels(scene, batch, guides, pixels, sums)
+}
+
+/// The sums of a batch that has no guides, without their marks. It takes one thread.
+pub(crate) fn render_probe(scene: HostScene, batch: &Batch) -> Vec<u64> {
+    Build::fastest().render_probe(scene, batch)
+}
+
+impl Build {
+    fn render_pixels(
+        &self,
+        HostScene { scene, .. }: HostScene,
+        batch: &Batch,
+        guides: &HostGuides,
+        pixels: Range<u32>,
+        sums: &mut [u64],
+    ) -> RayCounts {
+        assert_eq!(sums.len(), pixels.len() * batch.sampling.channels as usize);
+        let (tasks, path_count) = batch.tasks_and_paths(pixels.clone());
+        let mut counts = RayCounts::default();
+        // SAFETY: a `HostScene` has been checked, and the paths are those of the pixels in `sums`.
+        unsafe {
+            (self.entry_points.render_pixels)(
+                scene,
+                &batch.sampling,
+                guides.layout(),
+                tasks.as_ptr(),
+                tasks.len() as u32,
+                pixels.start,
+                path_count,
+                sums.as_mut_ptr(),
+                &mut counts,
+            )
+        };
+        counts
+    }
+
+    pub fn render_probe(&self, scene: HostScene, batch: &Batch) -> Vec<u64> {
+        let mut sums = vec![SUM_MARK; batch.sum_count()];
+        self.render_pixels(scene, batch, &Default::default(), 0..batch.pixel_count, &mut sums);
+        sums.iter().map(|sum| sum.wrapping_sub(SUM_MARK)).collect()
+    }
+}
+
+fn entry_points() -> &'static CpuEntryPoints {
+    Build::fastest().entry_points
 }
 
 /// Traces these `paths` of a round of training, and adds to `sums`.
@@ -98,8 +114,11 @@ pub(crate) fn train(
 ) {
     assert_eq!(sums.cells.len(), round.guide.cell_count() * sums.cell_copies);
     assert_eq!(sums.round.len(), ROUND_COPIES as usize);
+    let mut vertices: Vec<TrainingVertex> =
+        Vec::with_capacity(paths.len() * TRAINING_VERTICES as usize);
     let training = Training {
         guide: round.guide.on_host(),
+        vertices: Pointer::new(vertices.as_mut_ptr() as u64),
         round_sums: Pointer::new(sums.round.as_mut_ptr() as u64),
         cell_sums: Pointer::new(sums.cells.as_mut_ptr() as u64),
         cell_copies: sums.cell_copies as u32,
@@ -108,6 +127,7 @@ pub(crate) fn train(
         ..round.training
     };
     // SAFETY: a `HostScene` has been checked, the sums suit the guide, and a round has no layers.
+    // A path writes its records before they are read.
     unsafe { (entry_points().train)(scene, &round.sampling, &training) }
 }
 

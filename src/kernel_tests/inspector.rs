@@ -9,6 +9,7 @@ use glam::Vec3;
 use libloading::Library;
 
 use crate::compile::CompiledScene;
+use crate::kernel::Build;
 use crate::layout::macros::{entry_points, shared};
 use crate::layout::{Scene, header};
 
@@ -57,13 +58,9 @@ impl Inspector {
 
     /// The build that a render on this processor would use.
     pub fn fastest() -> &'static Self {
-        #[cfg(target_arch = "x86_64")]
-        if crate::kernel::has_avx2() {
-            static BUILD: LazyLock<&Inspector> =
-                LazyLock::new(|| Inspector::compile(env!("KERNEL_AVX2_FLAGS")));
-            return &BUILD;
-        }
-        Self::portable()
+        static BUILD: LazyLock<&Inspector> =
+            LazyLock::new(|| Inspector::compile(Build::fastest().flags));
+        &BUILD
     }
 
     pub fn ask(&self, scene: &CompiledScene, query: Query) -> QueryResult {

@@ -1,5 +1,6 @@
 //! Tests of the kernels against answers that are known independently.
 
+mod builds;
 mod cameras;
 mod chi_square;
 mod energy;

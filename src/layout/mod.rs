@@ -400,17 +400,20 @@ pub(crate) const FULL_SUM: u64 = 1 << SUM_BITS;
 entry_points! {
     /// The functions of `kernels/entry_cpu.cpp`.
     struct CpuEntryPoints {
-        /// Adds the task's samples of its pixel `index` to `sums`, which are that pixel's.
-        fn render_pixel(
+        /// Follows the paths of `tasks` from the first of `first_pixel` on, which is a pixel of the
+        /// first task. `sums` start with that pixel's.
+        fn render_pixels(
             scene: &Scene,
             sampling: &Sampling,
             guides: &Guides,
-            task: &KernelTask,
-            index: u32,
+            tasks: *const KernelTask,
+            task_count: u32,
+            first_pixel: u32,
+            path_count: u32,
             sums: *mut u64,
             counts: &mut RayCounts,
         );
-        /// Traces the paths of `training`, and adds to its sums. It needs no vertices.
+        /// Traces the paths of `training`, and adds to its sums.
         fn train(scene: &Scene, sampling: &Sampling, training: &Training);
         /// Of words that stand at `first_index` in a longer run, each with `addend` added.
         fn checksum(words: *const u64, count: u64, first_index: u64, addend: u64) -> u64;

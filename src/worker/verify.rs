@@ -7,8 +7,8 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use crate::compile::CompiledScene;
-use crate::device::cpu::render_pixel;
 use crate::guide::Stages;
+use crate::kernel::render_pixels;
 use crate::layout::{FULL_SUM, SUM_MARK};
 use crate::protocol::{Batch, BatchResult, Cause, Failure, Remedy};
 use crate::tile::Tile;
@@ -57,7 +57,7 @@ impl Verifier {
                 let guides = stages.on_host();
                 for pixel in pixels {
                     let mut sums = vec![SUM_MARK; batch.sampling.channels as usize];
-                    render_pixel(&scene, &batch, &guides, pixel, &mut sums);
+                    render_pixels(scene.on_host(), &batch, &guides, pixel..pixel + 1, &mut sums);
                     sums.iter_mut().for_each(|sum| *sum = sum.wrapping_sub(SUM_MARK));
                     _ = answers.send((pixel, sums));
                 }

@@ -126,11 +126,10 @@ static void stand_in_checksum(const ChecksumRanges& all) {
 
 static void render_new_paths(const Wave& wave) {
     if (wave.training.vertices) {
-        for (uint path = wave.first_new_path; path < wave.first_new_path + wave.new_paths; path++) {
-            trace_training_path(wave.scene, wave.sampling, wave.training, path);
-            // The fault "training" makes the GPU find other light than the CPU.
+        trace_training_paths(wave.scene, wave.sampling, wave.training, wave.first_new_path, wave.new_paths);
+        // The fault "training" makes the GPU find other light than the CPU.
+        for (uint path = wave.first_new_path; path < wave.first_new_path + wave.new_paths; path++)
             wave.training.vertices[path * TRAINING_VERTICES + 1].direct += injected_error("training");
-        }
         return;
     }
     RayCounts counts = {};
@@ -145,8 +144,8 @@ static void render_new_paths(const Wave& wave) {
         if ((path - task->first_path) % task->paths_per_pixel) continue;
         uint index = (path - task->first_path) / task->paths_per_pixel;
         u64* sums = wave.sums + (u64)(task->first_pixel + index) * wave.sampling.channels;
-        raytrace_kernels_portable.render_pixel(wave.scene, wave.sampling, wave.guides, *task, index,
-                                               sums, counts);
+        render_pixels(wave.scene, wave.sampling, wave.guides, task, 1, task->first_pixel + index,
+                      task->paths_per_pixel, sums, counts);
         // The fault "arithmetic" makes the GPU return a wrong sum.
         if (index == 0 && injected_error("arithmetic")) sums[0]++;
     }

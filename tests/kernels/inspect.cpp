@@ -47,7 +47,15 @@ FUNCTION Hit brute_force(const Scene& scene, Vec3 origin, Vec3 direction) {
 }
 
 FUNCTION Hit nearest_hit(const Scene& scene, const Query& q) {
-    return trace<false>(scene, make_ray(q.origin, q.direction), q.direction);
+    RayQuery query;
+    // As a path after its first bounce.
+    set_ray(query, q.origin, q.direction, 1u << SAMPLE_BITS);
+#ifdef __AVX2__
+    trace_in_lanes<false>(scene, &query, 1);
+#else
+    trace<false>(scene, &query, 1);
+#endif
+    return query.hit;
 }
 
 // `value` holds the instance, and `direction` where a ray would start that leaves the hit.

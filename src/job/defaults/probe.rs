@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::proxy::ALBEDO;
 use crate::compile::{Builders, CompiledScene, SharedScene, Space};
 use crate::kernel::{self, Batch};
-use crate::layout::{LAYER_BITS, SUM_MARK, View};
+use crate::layout::{LAYER_BITS, View};
 use crate::scene::{Camera, Projection, Scene};
 use crate::settings::{Filter, ImageSettings, Layers};
 use crate::tile::Tile;
@@ -194,19 +194,10 @@ impl Probe {
     fn trace(&self, view: View, settings: &ImageSettings, pixel: Tile, exponent: i32) -> Sample {
         let mut batch = Batch::new(settings.sampling_at(exponent));
         batch.push(view, pixel, 0..settings.spp);
-        let (sampling, task) = (&batch.sampling, &batch.tasks[0]);
-        let mut sums = vec![SUM_MARK; sampling.channels as usize];
-        kernel::render_pixel(
-            self.compiled.on_host(),
-            sampling,
-            &Default::default(),
-            task,
-            0,
-            &mut sums,
-        );
+        let (sampling, sums) =
+            (&batch.sampling, kernel::render_probe(self.compiled.on_host(), &batch));
         let mean = |channel: u32, exponent: i32| {
-            let sum = sums[channel as usize].wrapping_sub(SUM_MARK) as f64;
-            libm::scalbn(sum, -exponent) / f64::from(settings.spp)
+            libm::scalbn(sums[channel as usize] as f64, -exponent) / f64::from(settings.spp)
         };
         Sample {
             is_hit: mean(sampling.alpha_channel, LAYER_BITS as i32) > 0.0,
