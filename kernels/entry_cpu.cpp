@@ -52,6 +52,19 @@ u64 checksum(const u64* words, u64 count, u64 first_index, u64 addend) {
     return sum;
 }
 
+void mean_texel(const Texture& texture, const Words* texels, const float* srgb_table,
+                const TriangleUvs& uvs, uint count, Vec3& mean) {
+    Scene scene = {};
+    scene.srgb_table = srgb_table;
+    mean = splat(0.0f);
+    for (uint i = 0; i < count; i++) {
+        Vec3 barycentrics = sample_uniform_triangle(sobol_2d(0, i, 0));
+        Vec2 uv = {dot(vec3(uvs.u), barycentrics), dot(vec3(uvs.v), barycentrics)};
+        Rgba texel = filter_texels_noinline(scene, texture, texels, transform_uv(texture, uv));
+        mean = mean + texel.rgb / (float)count;
+    }
+}
+
 void albedo_cell(uint row, uint column, const TabulatedLobe& lobe, Vec2& cell) {
     cell = integrate_albedo(row, column, lobe);
 }

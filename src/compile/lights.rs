@@ -2,13 +2,14 @@
 
 use glam::Vec3;
 
+use super::emission::{mean, mean_radiances};
 use super::environment::CompiledSky;
 use super::light_tree::{self, Cluster};
 use super::materials::Materials;
 use super::prototypes::Geometry;
 use super::space::Space;
 use crate::bvh::Triangles;
-use crate::layout::{self, LIGHT_LAMP, Lamp, LightNode, Sun};
+use crate::layout::{self, LIGHT_LAMP, Lamp, LightNode, Sun, Words};
 use crate::scene::{Falloff, Light};
 
 #[derive(Default)]
@@ -27,20 +28,22 @@ pub(super) fn compile(
     others: &[Light],
     space: &Space,
     materials: &Materials,
+    texels: &[Words],
     geometry: &Geometry,
     emitters: &[u32],
 ) -> Lights {
     let mut lights = Lights { emitter_bit_trails: vec![0; emitters.len()], ..Default::default() };
-    let mut leaves = Vec::new();
+    let (mut leaves, radiances) =
+        (Vec::new(), mean_radiances(materials, texels, geometry, emitters));
     for (index, &id) in emitters.iter().enumerate() {
         let material = geometry.mesh_of(id).material & layout::MATERIAL_INDEX_MASK;
         lights.peaks.push(materials.peak_emissions[material as usize]);
         let (corners @ [a, b, c], material) =
             (geometry.corners(id), &materials.records[material as usize]);
-        let (front, radiance) = ((b - a).cross(c - a), Vec3::from(material.emission));
+        let front = (b - a).cross(c - a);
         let is_two_sided = material.flags & layout::MATERIAL_EMITS_BOTH_SIDES != 0;
         let facing = (!is_two_sided).then(|| front.normalize());
-        let intensity = mean(radiance) * f64::from(front.length()) / 2.0;
+        let intensity = radiances[index] * f64::from(front.length()) / 2.0;
         leaves.push((Cluster::new(corners, facing, intensity), index as u32));
         lights.features |= layout::FEATURE_EMITTERS;
     }
@@ -53,10 +56,6 @@ pub(super) fn compile(
     }
     lights.nodes = light_tree::build(&mut leaves, &mut lights.emitter_bit_trails);
     lights
-}
-
-fn mean(color: Vec3) -> f64 {
-    color.as_dvec3().element_sum() / 3.0
 }
 
 impl Lights {

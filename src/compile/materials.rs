@@ -30,6 +30,11 @@ pub(super) struct Materials {
     pub features: u64,
 }
 
+/// The linear value of each byte.
+pub(super) fn srgb_table() -> [f32; 256] {
+    std::array::from_fn(|byte| srgb_to_linear(byte as f32 / 255.0))
+}
+
 impl Materials {
     pub fn new(scene: &Scene, space: &Space) -> Self {
         let mut is_used = vec![false; scene.materials.len()];
@@ -81,7 +86,7 @@ impl Materials {
 
     /// Their segment.
     pub fn write(&self) -> Result<SharedBytesMut> {
-        let srgb_table = Vec::from_iter((0..=255u8).map(|v| srgb_to_linear(f32::from(v) / 255.0)));
+        let srgb_table = srgb_table();
         let mut writer = SectionWriter::new();
         let header = MaterialsHeader {
             materials: writer.copy(&self.records),

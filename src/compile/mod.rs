@@ -10,6 +10,7 @@ mod check;
 mod compiled_scene;
 #[cfg(test)]
 mod data_tests;
+mod emission;
 mod environment;
 mod gpu_orders;
 mod instances;

@@ -10,7 +10,7 @@ use super::compiled_scene::CompiledScene;
 use super::materials::Materials;
 use super::media::{self, Media};
 use super::prototypes::Prototypes;
-use super::sections::{KINDS, PerSegment, SectionWriter, SegmentKind, TopHeader};
+use super::sections::{KINDS, PerSegment, SectionWriter, SegmentKind, TexturesHeader, TopHeader};
 use super::segment::{Manifest, Segment};
 use super::space::Space;
 use super::tree::Tree;
@@ -58,7 +58,8 @@ impl SceneSegments {
         let has_blending = scene.materials.iter().any(|it| it.alpha_mode == AlphaMode::Blend);
         let materials = Materials::new(&scene, &space);
         let prototypes = Prototypes::new(&scene, &space, &materials)?;
-        let textures = materials.textures.write(&scene)?;
+        let textures =
+            Segment::named_by_content(SegmentKind::Textures, materials.textures.write(&scene)?)?;
         let geometry = prototypes.geometry();
         let instances = instances::compile(&scene.instanced, &space, &geometry);
         let (shapes, shape_features) = shapes::compile(&scene, &space)?;
@@ -75,8 +76,9 @@ impl SceneSegments {
         // The builder needs its memory, and freeing gigabytes takes a while.
         rayon::spawn(move || drop(scene));
 
+        let texels = textures.array(textures.header::<TexturesHeader>().texels);
         let mut lights =
-            lights::compile(&sources, &space, &materials, &geometry, prototypes.emitters());
+            lights::compile(&sources, &space, &materials, texels, &geometry, prototypes.emitters());
         lights.peaks.extend(unsampled);
         let sky = environment::compile(sky.as_ref());
         let (tree_chance, suns, environment) = lights.share_samples(&sky);
@@ -112,7 +114,7 @@ impl SceneSegments {
             has_blending: has_blending.into(),
         };
         let shading = [
-            Segment::named_by_content(SegmentKind::Textures, textures)?,
+            textures,
             Segment::named_by_content(SegmentKind::Materials, materials.write()?)?,
             Segment::named_by_content(SegmentKind::EnvironmentMap, sky.write()?)?,
             Segment::named_by_content(SegmentKind::Shapes, shapes)?,

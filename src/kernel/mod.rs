@@ -6,7 +6,7 @@ mod builds;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use glam::Vec3;
+use glam::{Vec2, Vec3};
 
 use crate::guide::{HostGuides, Round, TrainingSums};
 use crate::layout::guide::{ROUND_COPIES, TRAINING_VERTICES, Training, TrainingVertex};
@@ -137,6 +137,26 @@ pub(crate) fn checksum(words: &[u64], first_index: usize, addend: u64) -> u64 {
     let checksum = entry_points().checksum;
     // SAFETY: it only reads `words`.
     unsafe { checksum(words.as_ptr(), words.len() as u64, first_index as u64, addend) }
+}
+
+/// The mean colour of `lookups` that are spread evenly over a triangle. `texels` are all textures'.
+pub(crate) fn mean_texel(
+    texture: &layout::Texture,
+    texels: &[layout::Words],
+    srgb_table: &[f32; 256],
+    uvs: [Vec2; 3],
+    lookups: u32,
+) -> Vec3 {
+    let (own, mut mean) = (&texels[texture.offset as usize..], [0.0; 3]);
+    let in_block = if texture.format == layout::TEXELS_FLOATS { 1 } else { 4 };
+    assert!(
+        (1..=own.len() * in_block).contains(&(texture.width as usize * texture.height as usize))
+    );
+    let uvs = layout::TriangleUvs { u: uvs.map(|uv| uv.x), v: uvs.map(|uv| uv.y) };
+    let mean_texel = entry_points().mean_texel;
+    // SAFETY: any coordinates are wrapped into the texture, which lies within `own`.
+    unsafe { mean_texel(texture, own.as_ptr(), srgb_table.as_ptr(), &uvs, lookups, &mut mean) };
+    mean.into()
 }
 
 /// One cell of a table: see `kernels/material/albedo_table.h`.

@@ -1,13 +1,14 @@
 //! Each kind of light's samples against its density, and against irradiance known in closed form.
 
 use std::f32::consts::PI;
+use std::sync::Arc;
 
-use glam::{DVec3, Vec2, Vec3};
+use glam::{Affine2, DVec3, Vec2, Vec3};
 
 use super::chi_square::{Cap, Sampler, assert_counts, assert_follows_its_density, random};
 use super::shapes::*;
 use super::{Probe, Query, QueryResult, inspector};
-use crate::scene::{Falloff, Light, Material, Scene, Sky};
+use crate::scene::{Falloff, Light, Material, Scene, Sky, Slot, Texture};
 use crate::settings::ImageSettings;
 
 /// A point that faces +Z, with a scene's lights.
@@ -181,6 +182,31 @@ fn a_hundred_thousand_emitters_light_as_one_panel_does() {
         scene.meshes.push(crate::scene::Mesh { material: 1, ..square() });
         assert_near(irradiance(&scene, 256), expected, 0.01, &format!("{side} panels a side"));
     }
+}
+
+#[test]
+fn light_samples_go_to_the_lit_part_of_an_emission_texture() {
+    const SIDE: u32 = 16;
+    let lit = [3, 11];
+    let plain = ceiling(1.0, SIDE, |index| if index == lit[1] * SIDE + lit[0] { 1.0 } else { 0.0 });
+    let mut mapped = ceiling(1.0, SIDE, |_| 1.0);
+    for mesh in &mut mapped.meshes {
+        mesh.uvs = mesh.positions.iter().map(|corner| corner.truncate()).collect();
+    }
+    let transform = Affine2::from_scale_angle_translation(Vec2::splat(0.5), 0.0, Vec2::splat(0.5));
+    let texture = Texture { transform, nearest: true, ..Texture::new(0) };
+    mapped.materials.iter_mut().for_each(|it| _ = it.textures.insert(Slot::Emission, texture));
+    let texel = |x, y| image::Luma([if [x / 4, y / 4] == lit { 255 } else { 0 }]);
+    mapped.images.push(Arc::new(image::GrayImage::from_fn(4 * SIDE, 4 * SIDE, texel).into()));
+
+    let [expected, found] = [plain, mapped].map(|scene| {
+        let receiver = Receiver::new(&scene, Vec3::ZERO, 1.0);
+        Vec::from_iter((0..4000).map(|index| receiver.draw(random(index)).value))
+    });
+    let useful = found.iter().filter(|weight| weight.x > 0.0).count();
+    assert!(useful > found.len() * 9 / 10, "{useful} samples found light");
+    let [expected, found] = [expected, found].map(|weights| weights.into_iter().sum());
+    assert_near(found, expected, 0.02, "the light of one panel");
 }
 
 #[test]

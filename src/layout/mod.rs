@@ -417,6 +417,15 @@ entry_points! {
         fn train(scene: &Scene, sampling: &Sampling, training: &Training);
         /// Of words that stand at `first_index` in a longer run, each with `addend` added.
         fn checksum(words: *const u64, count: u64, first_index: u64, addend: u64) -> u64;
+        /// The mean colour of `count` lookups over a triangle. `texels` start with the texture's.
+        fn mean_texel(
+            texture: &Texture,
+            texels: *const Words,
+            srgb_table: *const f32,
+            uvs: &TriangleUvs,
+            count: u32,
+            mean: &mut Vec3,
+        );
         fn albedo_cell(row: u32, column: u32, lobe: &TabulatedLobe, cell: &mut Vec2);
         fn coat_albedo(plastic: &BsdfNode, cosine: f32, is_reflected: bool) -> f32;
         fn pack_normal(normal: &Vec3) -> u32;
