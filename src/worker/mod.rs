@@ -406,11 +406,15 @@ impl Worker {
                 // Set first, since a newer assignment may come during the load.
                 self.is_ready = true;
                 let (assignment, is_own) = (assignment.clone(), self.has_own_scene);
+                let held = device.scene.as_ref().map(|scene| scene.manifest());
                 self.load(device, &assignment, self.seconds_to_open())?;
                 if !is_own {
                     self.send(WorkerMessage::Ready { job, scene: assignment.index });
                 }
-                progressed_at = self.clock.now();
+                // Job after job in one scene must not hide that the device hangs.
+                if held != device.scene.as_ref().map(|scene| scene.manifest()) {
+                    progressed_at = self.clock.now();
+                }
                 continue;
             }
             self.feed(device);
