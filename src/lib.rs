@@ -39,6 +39,7 @@ mod study;
 mod tile;
 mod transport;
 mod video;
+mod viewer;
 mod worker;
 
 pub use api::{Image, Mesh, Progress, Scene, Session, Settings};

@@ -15,6 +15,7 @@ mod scale;
 mod spec_flags;
 mod summary;
 mod terminal;
+mod view;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -34,6 +35,7 @@ Examples:
   raytrace model.obj                                    frame it, light it, write model.png
   raytrace part.stl --up 0,0,1 --material gold --floor  a Z-up model, in gold, on the ground
   raytrace room.obj --eye 0,1.6,4 --target 0,1,0        choose the view
+  raytrace view room.obj                                find the view in a browser
   raytrace model.glb --turntable 120 -o spin-####.png   a sequence from one load
   raytrace 'step-####.ply' -o run.mp4                   a time series, as a video
   raytrace batch models --random-views 8 --normalize    a data set
@@ -65,6 +67,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Tool {
+    /// Find the shot live in a browser, and copy the command that renders it
+    View(Box<view::ViewFlags>),
     /// Render many assets, each as a scene of its own; {name} in -o takes the asset's name
     Batch(Box<BatchFlags>),
     /// Start every GPU, alone or under a launcher, and say which work, how well, and what is wrong
@@ -91,7 +95,9 @@ impl CommandLine {
 /// `mpi` is what the version says of the MPI library.
 fn definition(mpi: Option<&str>) -> clap::Command {
     let mpi = mpi.unwrap_or("without MPI");
-    CommandLine::command().version(format!("{} ({mpi})", crate::kernel::build_name()))
+    CommandLine::command()
+        .mut_subcommand("view", view::adapt_help)
+        .version(format!("{} ({mpi})", crate::kernel::build_name()))
 }
 
 fn parse(mpi: Option<&str>) -> Result<CommandLine, clap::Error> {
@@ -149,6 +155,9 @@ fn run_alone(parsed: Result<CommandLine, clap::Error>, mpi: Option<&str>) -> u8 
         }
         Ok(CommandLine { tool: Some(Tool::Batch(flags)), .. }) => {
             exit_status_of(render::on_this_node(&flags.render, Some(&flags.batch)))
+        }
+        Ok(CommandLine { tool: Some(Tool::View(flags)), .. }) => {
+            exit_status_of(view::on_this_node(&flags))
         }
         Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
             exit_status_of(doctor::on_this_node(&flags))

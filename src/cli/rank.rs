@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::flags::DeviceFlags;
 use super::launcher::{self, Launcher};
 use super::terminal::{exit_status_of, say};
-use super::{CommandLine, Tool, binding, doctor, parse, prepare_process, render, run_alone};
+use super::{CommandLine, Tool, binding, doctor, parse, prepare_process, render, run_alone, view};
 use crate::error::Error;
 use crate::master::Ranks;
 use crate::protocol::{Failure, WorkerId, WorkerMessage};
@@ -75,6 +75,11 @@ pub fn rank_main(open: fn() -> Result<MpiLibrary, String>) -> u8 {
         Ok(CommandLine { tool: Some(Tool::Doctor(flags)), .. }) => {
             this_rank.join_session(&flags.device, false, true, |session, advice| {
                 doctor::run(&flags, session, advice)
+            })
+        }
+        Ok(CommandLine { tool: Some(Tool::View(flags)), .. }) => {
+            this_rank.join_session(&flags.device, flags.dedicated_master, false, |session, _| {
+                view::run(&flags, session)
             })
         }
         other => this_rank.without_devices(|| run_alone(other, Some(&mpi))),

@@ -10,7 +10,7 @@ use std::time::Instant;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 
 use super::batch::DatasetFlags;
-use super::flags::{RenderFlags, ReportFlags};
+use super::flags::{DeviceFlags, RenderFlags, ReportFlags};
 use super::progress::ProgressDisplay;
 use super::terminal::{say, warn};
 use super::{binding, summary};
@@ -27,19 +27,23 @@ const PREVIEW_SECONDS: f64 = 5.0;
 const HEAVY_SAMPLES: u64 = 1 << 22;
 const SLOW_LOAD_SECONDS: f64 = 1.0;
 
-/// With a checkpoint to save, or in a batch, signals set the flag that is returned. A second INT ends
-/// the process.
+/// A second INT ends the process.
+pub(super) fn stop_on_signals(stop: &Arc<AtomicBool>) {
+    let is_impatient = Arc::new(AtomicBool::new(false));
+    _ = signal_hook::flag::register_conditional_default(SIGINT, is_impatient.clone());
+    _ = signal_hook::flag::register(SIGINT, is_impatient);
+    for signal in [SIGUSR1, SIGTERM, SIGINT] {
+        _ = signal_hook::flag::register(signal, stop.clone());
+    }
+}
+
+/// With a checkpoint to save, or in a batch, signals set the flag that is returned.
 pub(super) fn catch_signals(
     flags: Option<(&RenderFlags, Option<&DatasetFlags>)>,
 ) -> Arc<AtomicBool> {
     let interrupted = Arc::new(AtomicBool::new(false));
     if flags.is_some_and(|(flags, batch)| flags.run.checkpoint.is_some() || batch.is_some()) {
-        let is_impatient = Arc::new(AtomicBool::new(false));
-        _ = signal_hook::flag::register_conditional_default(SIGINT, is_impatient.clone());
-        _ = signal_hook::flag::register(SIGINT, is_impatient);
-        for signal in [SIGUSR1, SIGTERM, SIGINT] {
-            _ = signal_hook::flag::register(signal, interrupted.clone());
-        }
+        stop_on_signals(&interrupted);
     }
     // A file that outgrows its limit is a failed write, like a full disk.
     _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
@@ -83,19 +87,20 @@ pub(super) fn run(
         };
         warning.inspect(|warning| display.say(format_args!("warning: {}", printable(warning))));
     };
-    let rendered = check_injections(flags, session.rank_count()).and_then(|()| match batch {
-        None => session.render_to_files(
-            flags.picture.plan(options.default_rules())?,
-            &options,
-            &mut show,
-        ),
-        Some(batch) => session.render_batch(
-            batch.dataset(flags)?,
-            batch.manifest.as_deref(),
-            &options,
-            &mut show,
-        ),
-    });
+    let rendered =
+        check_injections(&flags.device, session.rank_count()).and_then(|()| match batch {
+            None => session.render_to_files(
+                flags.picture.plan(options.default_rules())?,
+                &options,
+                &mut show,
+            ),
+            Some(batch) => session.render_batch(
+                batch.dataset(flags)?,
+                batch.manifest.as_deref(),
+                &options,
+                &mut show,
+            ),
+        });
     drop(display);
     if session.rank_count().is_some() {
         host::keep_running(flags.device.hang_timeout);
@@ -184,15 +189,9 @@ fn file_options<'a>(
     }
 }
 
-fn check_injections(flags: &RenderFlags, rank_count: Option<u32>) -> Result<()> {
+pub(super) fn check_injections(flags: &DeviceFlags, rank_count: Option<u32>) -> Result<()> {
     let last = rank_count.map_or(u32::MAX, |count| count - 1);
-    match flags
-        .device
-        .inject
-        .iter()
-        .filter_map(|injection| injection.rank)
-        .find(|&rank| rank > last)
-    {
+    match flags.inject.iter().filter_map(|injection| injection.rank).find(|&rank| rank > last) {
         Some(rank) => {
             Err(Error::Input(format!("--inject names rank {rank}, but the last is {last}")))
         }

@@ -255,7 +255,7 @@ impl ScaleFlags {
 
     /// With the outputs. A bad file is found here once, and not in every run.
     fn workload(&self) -> Result<(ImageSettings, Units, Vec<PathBuf>)> {
-        let SpecFlags { scenes, spec } = &self.picture;
+        let SpecFlags { scenes, spec, .. } = &self.picture;
         if self.study.batch {
             let series = Dataset::new(scenes.clone(), &[], None, spec.clone())?.series;
             let assets = Units::Assets(series.scene_count());

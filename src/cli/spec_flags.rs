@@ -1,5 +1,6 @@
 //! The flags that decide the pictures and where they go: one for each key of a spec.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -17,6 +18,8 @@ pub(super) struct SpecFlags {
     pub scenes: Vec<PathBuf>,
     /// With only what was typed, so that a scene file can fill in the rest.
     pub spec: RenderSpec,
+    /// The same as it was typed, by the key's name.
+    pub words: BTreeMap<&'static str, Vec<OsString>>,
 }
 
 impl SpecFlags {
@@ -83,15 +86,17 @@ impl Args for SpecFlags {
 
 impl FromArgMatches for SpecFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut spec = RenderSpec::default();
+        let (mut spec, mut typed) = (RenderSpec::default(), BTreeMap::new());
         for key in KEYS {
             if matches.value_source(key.name) == Some(ValueSource::CommandLine) {
                 let words = Vec::from_iter(matches.get_raw(key.name).into_iter().flatten());
                 key.set(&mut spec, Input::Words(&words))
                     .expect("the flag's parser has tried each word");
+                typed.insert(key.name, words.into_iter().map(OsString::from).collect());
             }
         }
-        Ok(Self { scenes: matches.get_many(SCENES).into_iter().flatten().cloned().collect(), spec })
+        let scenes = matches.get_many(SCENES).into_iter().flatten().cloned().collect();
+        Ok(Self { scenes, spec, words: typed })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

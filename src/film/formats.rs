@@ -70,12 +70,8 @@ pub(super) fn png(
     super::png::write(out, [picture.width, picture.height], &Vec::from_iter(&bands))
 }
 
-pub(super) fn jpeg(
-    out: impl Write,
-    picture: &Picture,
-    overlay: &Overlay,
-    film: &FilmSettings,
-) -> io::Result<()> {
+/// Three bytes of sRGB for each pixel, with white behind what is transparent.
+pub(super) fn opaque_pixels(picture: &Picture, overlay: &Overlay, film: &FilmSettings) -> Vec<u8> {
     let mut film = *film;
     if film.kept_alpha(picture).is_some() {
         film.background = super::Background::Solid([1.0; 3]);
@@ -83,6 +79,16 @@ pub(super) fn jpeg(
     let mut pixels = vec![0; 3 * picture.color.len()];
     let rows = pixels.par_chunks_mut(3 * picture.width as usize).enumerate();
     rows.for_each(|(y, row)| film.display_row(picture, overlay, y, PngDepth::Eight, row));
+    pixels
+}
+
+pub(super) fn jpeg(
+    out: impl Write,
+    picture: &Picture,
+    overlay: &Overlay,
+    film: &FilmSettings,
+) -> io::Result<()> {
+    let pixels = opaque_pixels(picture, overlay, film);
     JpegEncoder::new_with_quality(out, JPEG_QUALITY)
         .encode(&pixels, picture.width, picture.height, image::ExtendedColorType::Rgb8)
         .map_err(io::Error::other)

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::formats::{self, Format};
+use super::legend::Overlay;
 use super::patterns::{
     LAYER_FIELD, NAME_FIELD, check_layer_field, fill, frame_path, has_layer_field,
 };
@@ -158,12 +159,29 @@ impl Outputs {
         written.into_iter().collect::<Result<()>>().and(denoised.map(drop))
     }
 
+    /// The bytes of the PNG file that [`Self::write`] makes.
+    pub fn png(&self, picture: &Picture) -> Result<Vec<u8>> {
+        let denoised = self.film.denoise.then(|| denoise::denoised(picture)).transpose()?;
+        let mut bytes = Vec::new();
+        formats::png(&mut bytes, denoised.as_ref().unwrap_or(picture), &self.overlay(), &self.film)
+            .map_err(|error| Error::Failed(format!("the PNG cannot be made: {error}")))?;
+        Ok(bytes)
+    }
+
+    /// The RGB bytes that go into a JPEG file, but not denoised.
+    pub fn opaque_pixels(&self, picture: &Picture) -> Vec<u8> {
+        formats::opaque_pixels(picture, &self.overlay(), &self.film)
+    }
+
+    fn overlay(&self) -> Overlay {
+        self.legend.as_ref().map(Legend::overlay).unwrap_or_default()
+    }
+
     fn write_color(&self, picture: &Picture, path: &Path) -> Result<()> {
         let format = Format::of(path)?;
-        let overlay = || self.legend.as_ref().map(Legend::overlay).unwrap_or_default();
         write_file(path, self.stage.as_ref(), |out| match format {
-            Format::Png => formats::png(out, picture, &overlay(), &self.film),
-            Format::Jpeg => formats::jpeg(out, picture, &overlay(), &self.film),
+            Format::Png => formats::png(out, picture, &self.overlay(), &self.film),
+            Format::Jpeg => formats::jpeg(out, picture, &self.overlay(), &self.film),
             Format::Exr => formats::exr(out, picture, &self.film, self.crop, &self.metadata),
             Format::Pfm => formats::pfm(out, picture, &self.film),
             Format::Npy => npy::color(out, picture, &self.film),

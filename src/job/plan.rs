@@ -51,7 +51,7 @@ pub(crate) struct Plan {
 pub(super) struct Headers {
     inputs: Inputs,
     first_files: Vec<PathBuf>,
-    preamble: Preamble,
+    pub preamble: Preamble,
     options: Option<RenderOptions>,
 }
 
@@ -209,7 +209,16 @@ impl Plan {
         Self::with_headers(scenes, &headers, spec, destination, default_rules)
     }
 
-    pub(super) fn with_headers(
+    pub(super) fn in_memory(
+        files: &[PathBuf],
+        headers: &Headers,
+        spec: &RenderSpec,
+    ) -> Result<Self> {
+        let rules = DefaultRules::default();
+        Self::with_headers(files.into(), headers, spec.clone(), Destination::Memory, rules)
+    }
+
+    fn with_headers(
         scenes: Vec<PathBuf>,
         Headers { inputs, first_files, preamble, options }: &Headers,
         mut spec: RenderSpec,
@@ -321,18 +330,13 @@ impl Plan {
 
         let mut recipe = Recipe { placement: Some(placement), ..self.recipe };
         recipe.outputs.film = setup.outputs.film;
-        let (surveyed, places) = (cameras[0], self.source.views);
+        let (surveyed, places) = (cameras[0], self.source.views.clone());
         if steps.inputs.are_numbered_renders() {
             setup
                 .notes
                 .push("the first step gives all their size, samples, depth and filter".into());
         }
-        let cameras_move = steps.is_animated() || steps.inputs.are_numbered_renders();
-        let cameras = match (self.source.cameras.is_empty(), &spec.views) {
-            _ if has_files_camera && cameras_move => StepCameras::OfEachScene,
-            (false, None) => StepCameras::Keyed(cameras),
-            _ => StepCameras::InTurn(cameras),
-        };
+        let cameras = StepCameras::new(&recipe, &steps, &self.source, cameras, has_files_camera);
         if spec.write_views.is_some() {
             let frames = all_cameras(&recipe, &steps, &cameras)?;
             write_views(&recipe, &mut steps.numbers.iter().copied().zip(frames))?;

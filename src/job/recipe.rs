@@ -93,7 +93,7 @@ pub(super) struct Arranged {
 pub(super) struct Look {
     /// Nothing where the spec decides.
     pub lighting: Option<Lighting>,
-    scales: Vec<FittedScale>,
+    pub scales: Vec<FittedScale>,
     shows_data: bool,
     /// In place of the usual default.
     tone_map: Option<ToneMap>,
@@ -263,10 +263,7 @@ impl Recipe {
             source.views.len() == 1,
             &source.files,
         ));
-        let has_files_camera = source.cameras.is_empty()
-            && spec.random_views.is_none()
-            && self.has_one_camera
-            && CameraOverrides(spec).camera_from_file(&scene)?.is_some();
+        let has_files_camera = self.takes_files_camera(&scene, source)?;
         if self.placement.is_none() {
             if spec.has_floor() {
                 placement.floor = Floor::under(&scene, self.up.normalize().as_vec3());
@@ -320,6 +317,13 @@ impl Recipe {
             videos: Default::default(),
         };
         Ok(Arranged { setup, cameras, has_files_camera, placement, look })
+    }
+
+    pub(super) fn takes_files_camera(&self, scene: &Scene, source: &Source) -> Result<bool> {
+        Ok(source.cameras.is_empty()
+            && self.spec.random_views.is_none()
+            && self.has_one_camera
+            && CameraOverrides(&self.spec).camera_from_file(scene)?.is_some())
     }
 
     /// With the film, the legend and the metadata of one scene.

@@ -50,6 +50,22 @@ pub(super) struct Asset {
 }
 
 impl StepCameras {
+    /// From the `cameras` that were chosen for the survey. `first` is the first step.
+    pub fn new(
+        recipe: &Recipe,
+        steps: &TimeSteps,
+        first: &Source,
+        cameras: Vec<Camera>,
+        has_files_camera: bool,
+    ) -> Self {
+        let cameras_move = steps.is_animated() || steps.inputs.are_numbered_renders();
+        match (first.cameras.is_empty(), &recipe.spec.views) {
+            _ if has_files_camera && cameras_move => Self::OfEachScene,
+            (false, None) => Self::Keyed(cameras),
+            _ => Self::InTurn(cameras),
+        }
+    }
+
     pub fn at(&self, steps: &TimeSteps, place: u32) -> Option<Camera> {
         match self {
             Self::OfEachScene => None,

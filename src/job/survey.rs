@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::defaults::{Defaults, Lighting};
 use super::overrides;
+use super::placement::Placement;
 use super::recipe::{Arranged, Recipe, Source};
 use super::time_steps::TimeSteps;
 use crate::error::Result;
@@ -37,6 +38,14 @@ struct Survey {
     unreadable: Vec<u32>,
 }
 
+/// A survey as a scene that is still to be set up. The last two are as in [`Survey`].
+pub(super) struct Surveyed {
+    pub loaded: Loaded,
+    pub source: Source,
+    seconds_per_step: f64,
+    pub unreadable: Vec<u32>,
+}
+
 /// Sets the survey up as a scene, and gives `recipe` its fit of the data. `first` is the first step.
 /// Also returns the seconds that a step takes to read.
 pub(super) fn survey_series(
@@ -44,8 +53,21 @@ pub(super) fn survey_series(
     steps: &TimeSteps,
     first: &Source,
 ) -> Result<(Arranged, f64)> {
+    let Surveyed { loaded, source, seconds_per_step, unreadable } = read(recipe, steps, first)?;
+    let mut arranged = recipe.arrange(loaded, &source)?;
+    // Each step gives its own when it is rendered.
+    arranged.setup.warnings = warnings(recipe, &arranged.placement, &unreadable);
+    Ok((arranged, seconds_per_step))
+}
+
+/// How many steps are read at the least.
+pub(super) fn least_steps(recipe: &Recipe, first: &Source) -> usize {
     let has_camera = !first.cameras.is_empty() || recipe.spec.eye.and(recipe.spec.target).is_some();
-    let count = if has_camera && !recipe.fits_scene() { 1 } else { SURVEYED_STEPS };
+    if has_camera && !recipe.fits_scene() { 1 } else { SURVEYED_STEPS }
+}
+
+/// The part of [`survey_series`] before the scene is set up.
+pub(super) fn read(recipe: &mut Recipe, steps: &TimeSteps, first: &Source) -> Result<Surveyed> {
     let Survey {
         loaded,
         number,
@@ -55,18 +77,20 @@ pub(super) fn survey_series(
         outlines,
         seconds_per_step,
         unreadable,
-    } = survey(steps, count, recipe)?;
+    } = survey(steps, least_steps(recipe, first), recipe)?;
     recipe.series_lighting = lighting;
-    let has_data_fit = !data_fit.is_empty();
     recipe.data_fit = Some(data_fit);
     recipe.series_shows_data = shows_data && recipe.spec.color.is_none();
     let source =
         Source { files: steps.inputs.files(number), views: 0..0, outlines, ..first.clone() };
-    let mut arranged = recipe.arrange(loaded, &source)?;
-    // Each step gives its own when it is rendered.
-    let warnings = &mut arranged.setup.warnings;
-    warnings.clear();
-    if arranged.placement.fitted_to.is_some() && !unreadable.is_empty() {
+    Ok(Surveyed { loaded, source, seconds_per_step, unreadable })
+}
+
+/// Of what was fitted without the `unreadable` steps.
+pub(super) fn warnings(recipe: &Recipe, placement: &Placement, unreadable: &[u32]) -> Vec<String> {
+    let has_data_fit = recipe.data_fit.as_ref().is_some_and(|fit| !fit.is_empty());
+    let mut warnings = Vec::new();
+    if placement.fitted_to.is_some() && !unreadable.is_empty() {
         warnings.push(format!(
             "the camera, --floor and --normalize are fitted without the steps {unreadable:?}, \
              which cannot be read, and may change once they can; --eye and --target fix the camera"
@@ -78,7 +102,7 @@ pub(super) fn survey_series(
              {unreadable:?}, which cannot be read, and may change once they can"
         ));
     }
-    Ok((arranged, seconds_per_step))
+    warnings
 }
 
 /// It is an error if none of the steps that are tried can be read. If fewer than [`SURVEYED_STEPS`]

@@ -317,6 +317,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
     }
 
     pub fn finish(self, now: f64, result: Result<()>) -> Outcome {
+        let checkpoint = self.options.returns_checkpoint.then(|| self.checkpoint());
         let (mut report, timeline) = self.stats.finish(now);
         report.complete = result.is_ok();
         report.error = result.as_ref().err().map(Error::to_string);
@@ -324,7 +325,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             self.log.summarize(&mut report);
         }
         let is_black = self.is_black == Some(true) && self.frames_per_scene.is_none();
-        Outcome { report, timeline, is_black, result }
+        Outcome { report, timeline, is_black, checkpoint, result }
     }
 
     fn warn_if_failed(&mut self, result: Result<()>) {
@@ -445,7 +446,8 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
             }
             Action::Write(frame) => {
                 // A still keeps its sums, so that a higher --spp can carry on.
-                if self.numbers.len() == 1 && self.saves.is_some() {
+                let is_wanted = self.saves.is_some() || self.options.returns_checkpoint;
+                if self.numbers.len() == 1 && is_wanted {
                     self.closed.partial.insert(frame, self.partial(frame));
                 }
                 let snapshot = self.snapshot(frame);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Sender, never, select_biased, unbounded};
+use crossbeam_channel::{Receiver, Sender, never, select_biased, unbounded};
 
 use super::commits::Commits;
 use super::{Driver, Notice, Options, Outcome, Outline, Output};
@@ -37,6 +37,8 @@ pub(crate) struct Context<'a> {
     pub started: Instant,
     /// Set to end the job with [`Error::Stopped`].
     pub stop: &'a AtomicBool,
+    /// A message ends the job with [`Error::Cancelled`], without the wait for a tick.
+    pub cancel: Receiver<()>,
     pub checkpoint_path: Option<&'a Path>,
     pub loader: LoaderOptions,
     /// As in [`FrameLease`].
@@ -128,7 +130,7 @@ impl<'context, S: FrameSink + ?Sized> EventLoop<'_, 'context, S> {
         let (sink_events, (saved, saves)) = (self.driver.sink.events(), unbounded());
         let (mut inbox, mut woken_at) = (self.context.endpoint.master_inbox().clone(), self.now());
         let loaded = self.loader.as_ref().map_or(never(), |loader| loader.loaded.clone());
-        let committed = self.commits.answers();
+        let (committed, cancel) = (self.commits.answers(), self.context.cancel.clone());
         loop {
             if self.now() >= self.driver.next_tick() {
                 self.driver.on_tick(self.now());
@@ -154,6 +156,7 @@ impl<'context, S: FrameSink + ?Sized> EventLoop<'_, 'context, S> {
                     woken_at = self.now();
                     self.on_sink_event(event.expect("the sink is open"))?;
                 }
+                recv(cancel) -> _ => return Err(Error::Cancelled),
                 recv(saves) -> result => {
                     woken_at = self.now();
                     self.driver.on_saved(woken_at, result.expect("this loop has a sender"));

@@ -18,6 +18,7 @@ mod timer;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 use crate::job::{Job, Shot};
 use crate::report::{Report, Timeline};
@@ -73,6 +74,8 @@ pub(crate) struct Options {
     /// Without it, the master writes every frame.
     pub whole_frames: Option<WholeFramePolicy>,
     pub keeps_timeline: bool,
+    /// Asks for [`Outcome::checkpoint`], in a job of one frame.
+    pub returns_checkpoint: bool,
     /// Results come without sums.
     pub is_simulated: bool,
 }
@@ -129,6 +132,8 @@ pub(crate) struct Outcome {
     pub timeline: Timeline,
     /// Whether every frame that this run wrote is black.
     pub is_black: bool,
+    /// What a job with more samples carries on from, however this one ended.
+    pub checkpoint: Option<Checkpoint>,
     pub result: Result<()>,
 }
 

@@ -15,6 +15,8 @@ use std::sync::atomic::AtomicBool;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
+use crossbeam_channel::{Receiver, never};
+
 use crate::checkpoint::Checkpoint;
 use crate::compile::Builders;
 use crate::error::Result;
@@ -29,6 +31,7 @@ use crate::transport::Endpoint;
 use crate::worker::{self, WorkerOptions};
 pub(crate) use render_to_files::{FileOptions, Rendered, ReportFiles};
 use roster::Roster;
+pub(crate) use roster::{WorkerState, WorkerStatus};
 
 pub(crate) struct Session {
     endpoint: Arc<Endpoint>,
@@ -53,6 +56,12 @@ pub(crate) struct Run<'a> {
     pub started: Instant,
     /// Set to end the job with [`crate::error::Error::Stopped`].
     pub stop: &'a AtomicBool,
+    /// As in [`Context`].
+    pub cancel: Receiver<()>,
+    /// Whether workers that have given their devices up get another try.
+    pub restarts_workers: bool,
+    /// Called when a worker's state has changed.
+    pub on_workers: &'a dyn Fn(Vec<WorkerStatus>),
     /// No job follows, so the devices are shut down while the last files are written.
     pub is_last: bool,
     /// For the scenes of a series that rank 0 loads: `raytrace`, and the time that one may take.
@@ -71,6 +80,9 @@ impl<'a> Run<'a> {
             checkpoint_path: None,
             started: Instant::now(),
             stop,
+            cancel: never(),
+            restarts_workers: true,
+            on_workers: &|_| (),
             is_last: false,
             executable: None,
             load_seconds: LOAD_SECONDS,
@@ -97,6 +109,7 @@ impl Session {
         own_worker: Option<WorkerOptions>,
     ) -> Self {
         let mut session = Self::new(endpoint, own_worker);
+        session.roster = Roster::of_ranks(&ranks);
         (session.ranks, session.mpi_library) = (Some(ranks), Some(mpi_library.into()));
         session
     }
@@ -144,14 +157,20 @@ impl Session {
         let loader = LoaderOptions { executable, timeout_seconds, builders: self.builders() };
         let endpoint = &*self.endpoint;
         self.last_job.0 += 1;
-        for worker in self.roster.take_restartable() {
-            endpoint.send_to_worker(worker, MasterMessage::Restart);
+        if run.restarts_workers {
+            for worker in self.roster.take_restartable() {
+                endpoint.send_to_worker(worker, MasterMessage::Restart);
+            }
         }
         let context = Context {
             id: self.last_job,
             endpoint,
             replay: self.roster.replay(),
-            observe: &mut |worker, message| self.roster.observe(worker, message),
+            observe: &mut |worker, message| {
+                if self.roster.observe(worker, message) {
+                    (run.on_workers)(self.roster.statuses())
+                }
+            },
             release_workers: &|| {
                 if is_last {
                     endpoint.stop_workers()
@@ -160,6 +179,7 @@ impl Session {
             notify,
             started,
             stop,
+            cancel: run.cancel,
             checkpoint_path,
             loader,
             markers: &run.markers,
@@ -173,6 +193,15 @@ impl Session {
             .end_job(outcome.result.is_ok())
             .for_each(|warning| notify(Notice::Warning(warning)));
         outcome
+    }
+
+    /// Takes in what the workers have said since the last job, and returns their states.
+    pub fn poll_workers(&mut self) -> Vec<WorkerStatus> {
+        for envelope in self.endpoint.master_inbox().try_iter() {
+            self.roster.observe(envelope.from, &envelope.message);
+        }
+        self.roster.mark_silent();
+        self.roster.statuses()
     }
 
     /// Has each device start `starts` times, and times it. It ends the session.

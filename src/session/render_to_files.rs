@@ -192,11 +192,11 @@ impl Session {
             checkpoint,
             checkpoint_path,
             started: options.started,
-            stop: options.stop,
             is_last: true,
             executable: options.executable.clone(),
             load_seconds: options.load_seconds,
             markers: markers.iter().map(|marker| marker.relative_path()).collect(),
+            ..Run::new(options.stop)
         };
         let mut outcome =
             self.render(job, run, &mut FileSink::new(checkpoint_path.is_some()), notify);

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use rayon::prelude::*;
 
 use super::{FrameRef, FrameSink, SinkEvent, Snapshot};
-use crate::film::{Picture, ResolvedFrame, Strip};
+use crate::film::{Picture, ResolvedFrame};
 use crate::protocol::WrittenFrame;
 
 pub(crate) struct MemorySink {
@@ -22,9 +21,7 @@ impl MemorySink {
 
     fn keep(&mut self, frame: &FrameRef, snapshot: &Snapshot) -> WrittenFrame {
         let began = Instant::now();
-        let resolve = |strip| frame.resolve(&snapshot.strip(strip));
-        let strips = (0..snapshot.sums.grid().strip_count()).into_par_iter();
-        let strips: Vec<_> = strips.map(|strip| Strip::new(resolve(strip), None)).collect();
+        let strips = snapshot.resolve_strips(&frame.shot, frame.place);
         let (resolved, resolved_at) = (ResolvedFrame(strips.iter().collect()), Instant::now());
         self.pictures.insert(frame.index, resolved.picture());
         snapshot.written(&resolved, (resolved_at - began).as_secs_f64(), resolved_at)

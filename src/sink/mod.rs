@@ -1,21 +1,24 @@
-//! Where finished tiles and frames go: to files or to memory.
+//! Where finished tiles and frames go: to files, to memory, or back to the caller as sums.
 
 mod files;
 mod memory;
+mod sums;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::Receiver;
+use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::film::{FrameSums, Picture, ResolvedFrame, StripSums, TileSums};
+use crate::film::{FrameSums, Picture, ResolvedFrame, Strip, StripSums, TileSums};
 use crate::job::{Frame, Shot};
 use crate::protocol::WrittenFrame;
 use crate::settings::ImageSettings;
 use crate::tile::{Grid, Task};
 pub(crate) use files::{FileSink, WRITERS, is_written_early};
 pub(crate) use memory::MemorySink;
+pub(crate) use sums::SumsSink;
 
 /// Takes a job's frames. No method may wait for a disk.
 pub(crate) trait FrameSink {
@@ -93,6 +96,17 @@ pub(crate) enum SinkEvent {
 impl Snapshot {
     fn strip(&self, strip: u32) -> StripSums {
         self.sums.strip(strip, |tile| self.samples[tile as usize])
+    }
+
+    /// Of the frame at `place` in `shot`.
+    fn resolve_strips(&self, shot: &Shot, place: u32) -> Vec<Strip> {
+        let strips = (0..self.sums.grid().strip_count()).into_par_iter();
+        strips.map(|strip| Strip::new(shot.resolve(place, &self.strip(strip)), None)).collect()
+    }
+
+    /// Of a shot's first frame.
+    pub fn picture(&self, shot: &Shot) -> Picture {
+        ResolvedFrame(self.resolve_strips(shot, 0).iter().collect()).picture()
     }
 
     /// Of a frame whose saving has just ended. It says nothing of files yet.

@@ -54,18 +54,21 @@ impl DataSummary {
         }
     }
 
+    /// As `--color-by` takes it.
+    pub fn name_of(&self, array: &ArraySummary) -> String {
+        let is_of_points = |other: &ArraySummary| {
+            other.name == array.name && other.association == Association::Points
+        };
+        let needs_prefix = !is_of_points(array) && self.arrays.iter().any(is_of_points);
+        format!("{}{}", if needs_prefix { "cells:" } else { "" }, array.name)
+    }
+
     /// The arrays with their ranges, for a message.
     pub fn array_list(&self) -> String {
         const MOST_LISTED: usize = 30;
-        let name = |it: &ArraySummary| {
-            let is_of_points = |other: &ArraySummary| {
-                other.name == it.name && other.association == Association::Points
-            };
-            let needs_prefix = !is_of_points(it) && self.arrays.iter().any(is_of_points);
-            format!("{}{}", if needs_prefix { "cells:" } else { "" }, it.name)
-        };
         let listed = self.arrays.iter().take(MOST_LISTED);
-        let mut items = Vec::from_iter(listed.map(|it| format!("{:?} ({})", name(it), it.extent)));
+        let mut items =
+            Vec::from_iter(listed.map(|it| format!("{:?} ({})", self.name_of(it), it.extent)));
         items.extend((self.arrays.len() > MOST_LISTED).then(|| "and more".into()));
         items.join(", ")
     }
