@@ -236,7 +236,7 @@ impl Plan {
         }
         let (mut recipe, mut cameras) = recipe_of(spec, preamble, default_rules, &mut warnings)?;
         let spec = &recipe.spec;
-        let moment = checked_moment(spec, &files, preamble, &mut warnings)?;
+        let moment = checked_moment(spec, inputs, preamble, &mut warnings)?;
         if let (Some(_), None, Some(&last)) = (spec.time, &spec.views, cameras.last()) {
             cameras = vec![cameras.get(moment.frame.round() as usize).copied().unwrap_or(last)];
         }

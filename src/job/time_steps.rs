@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
 use crate::import::{self, Moment, NumberedFiles, Preamble, limits};
@@ -13,7 +14,11 @@ const FRAME_TOLERANCE: f64 = 1e-3;
 
 /// The inputs of a render, any of which may stand for numbered files.
 #[derive(Clone)]
-pub(crate) struct Inputs(Vec<(PathBuf, Option<NumberedFiles>)>);
+pub(crate) struct Inputs {
+    paths: Vec<(PathBuf, Option<NumberedFiles>)>,
+    /// The first animation that was asked for, with its seconds. Finding them reads whole files.
+    animation: OnceLock<(String, Result<f64>)>,
+}
 
 /// The scenes of a time series or an animation, one for each frame.
 #[derive(Clone)]
@@ -29,23 +34,34 @@ pub(super) struct TimeSteps {
 impl Inputs {
     pub fn find(paths: &[PathBuf]) -> Result<Self> {
         let find = |path: &PathBuf| Ok((path.clone(), NumberedFiles::find(path)?));
-        paths.iter().map(find).collect::<Result<_>>().map(Self)
+        Ok(Self {
+            paths: paths.iter().map(find).collect::<Result<_>>()?,
+            animation: OnceLock::new(),
+        })
+    }
+
+    fn animation_seconds(&self, name: &str) -> Result<f64> {
+        let read = || import::animation_seconds(&self.first_files(), name);
+        let (known, seconds) = self.animation.get_or_init(|| (name.into(), read()));
+        if known == name { seconds.clone() } else { read() }
     }
 
     fn numbered(&self) -> impl Iterator<Item = &NumberedFiles> {
-        self.0.iter().filter_map(|(_, numbered)| numbered.as_ref())
+        self.paths.iter().filter_map(|(_, numbered)| numbered.as_ref())
     }
 
     /// Whether each step has a Mitsuba or pbrt file of its own.
     pub fn are_numbered_renders(&self) -> bool {
-        self.0.iter().any(|(path, numbered)| numbered.is_some() && import::has_render_options(path))
+        self.paths
+            .iter()
+            .any(|(path, numbered)| numbered.is_some() && import::has_render_options(path))
     }
 
     pub fn files(&self, number: u32) -> Vec<PathBuf> {
         let file = |(path, numbered): &(PathBuf, Option<NumberedFiles>)| {
             numbered.as_ref().map_or_else(|| path.clone(), |files| files.file(number))
         };
-        self.0.iter().map(file).collect()
+        self.paths.iter().map(file).collect()
     }
 
     /// Those of the first step that has them all, for what must be known before any is loaded.
@@ -67,10 +83,10 @@ pub(super) fn moment_of(spec: &RenderSpec) -> Moment {
     Moment { animation: Some(animation), seconds, frame, step: None }
 }
 
-/// As [`moment_of`]. It is an error if nothing in `files` depends on it.
+/// As [`moment_of`]. It is an error if nothing in `inputs` depends on it.
 pub(super) fn checked_moment(
     spec: &RenderSpec,
-    files: &[PathBuf],
+    inputs: &Inputs,
     preamble: &Preamble,
     warnings: &mut Vec<String>,
 ) -> Result<Moment> {
@@ -80,7 +96,7 @@ pub(super) fn checked_moment(
     if has_keys && spec.animate.is_none() {
         return Ok(moment);
     }
-    let end = import::animation_seconds(files, name)?;
+    let end = inputs.animation_seconds(name)?;
     if moment.seconds > end + FRAME_TOLERANCE && !has_keys {
         warnings.push(format!("--time is past the animation's end at {end:.3} s"));
     }
@@ -108,7 +124,7 @@ impl TimeSteps {
             return if has_numbered_files { Err(Error::Input(fault.into())) } else { Ok(None) };
         }
         let (animation, fps) = (spec.animate.clone(), frame_rate(spec));
-        let end = animation.as_ref().map(|it| import::animation_seconds(&inputs.first_files(), it));
+        let end = animation.as_ref().map(|it| inputs.animation_seconds(it));
         let last_played = end.transpose()?.map(|end| (end * fps + FRAME_TOLERANCE) as u64);
         let numbers = match last_played.max(preamble.last_object_key.map(u64::from)) {
             _ if has_numbered_files => found.into_iter().collect(),
