@@ -182,6 +182,7 @@ impl SceneFile<'_> {
             aperture_radius: keys.aperture.map_or(base.aperture_radius, |radius| radius.0),
             focus_distance: keys.focus_distance.map(|distance| distance.0).or(base.focus_distance),
             shift: keys.shift.map_or(base.shift, |shift| shift.map(|number| number.0)),
+            is_mirrored: keys.mirrored.unwrap_or(base.is_mirrored),
             ..base
         };
         if (camera.target - eye).cross(camera.up).try_normalize().is_none() {

@@ -177,4 +177,5 @@ pub(super) struct Camera {
     pub aperture: Option<NonNegative>,
     pub focus_distance: Option<Positive>,
     pub shift: Option<[Number; 2]>,
+    pub mirrored: Option<bool>,
 }
