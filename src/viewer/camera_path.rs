@@ -40,6 +40,7 @@ struct KeyTable {
     aperture: f64,
     focus_distance: f64,
     shift: [f64; 2],
+    mirrored: bool,
 }
 
 impl CameraPath {
@@ -83,6 +84,9 @@ impl CameraPath {
         path.0.sort_by_key(|key| key.frame);
         let (mut flags, mut render) = (view.flags(), Table::new());
         flags.words.retain(|name, _| !CAMERA_KEYS.contains(name) && *name != "turntable");
+        if view.start.merged.frames.is_some() {
+            flags.set_word("frames", "0..");
+        }
         // A file's name stays on the command line, since here it would be relative to this file.
         let spec = flags.spec()?;
         let names_file = |name: &str| match name {
@@ -97,8 +101,8 @@ impl CameraPath {
         let name = format!("{}-path.toml", flags.stem());
         flags.scenes.push(name.clone().into());
         let is_sequence = path.0.len() > 1 || view.frame.has_steps;
-        let output = format!("{}-path{}.png", flags.stem(), if is_sequence { "-####" } else { "" });
-        flags.set_word("output", output);
+        let image = format!("{}-path{}.png", flags.stem(), if is_sequence { "-####" } else { "" });
+        flags.set("output", view.outputs(image));
 
         let file = SceneFile { version: 1, render, key_frame: path.0.iter().map(table).collect() };
         let tables = toml::to_string(&file).map_err(|error| Error::Failed(error.to_string()))?;
@@ -128,11 +132,8 @@ pub(super) fn caveats(view: &View) -> Vec<&'static str> {
     let all = [
         (
             has_own,
-            "take the scene's own key frames, and the camera of its [render], out before rendering the path",
-        ),
-        (
-            camera.is_mirrored,
-            "this camera is left-handed and key frames are not, so the path's pictures are mirrored",
+            "the scene's own key frames, or the camera keys of its [render], would change a saved \
+             path; take them out before rendering it",
         ),
         (camera.pixel_aspect != 1.0, "key frames have square pixels, unlike this camera"),
     ];
@@ -165,5 +166,6 @@ fn table(&KeyFrame { frame, camera }: &KeyFrame) -> KeyTable {
         aperture: camera.aperture_radius,
         focus_distance: camera.focus_distance.unwrap_or(camera.eye.distance(camera.target)),
         shift: camera.shift,
+        mirrored: camera.is_mirrored,
     }
 }

@@ -15,7 +15,7 @@ use super::flags::Flags;
 use super::hub::{Hub, Rendered, Serials};
 use super::pacing::{Pacing, pixels};
 use super::request::{Change, Request, Setting};
-use super::view::{Choices, Start, View};
+use super::view::{Start, View};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::job::{LiveScene, Shot};
@@ -64,7 +64,7 @@ impl<'a> Controller<'a> {
         let view = View::new(start.into(), choices, &mut scene, &builders, &|| (), &mut warnings)?;
         view.check_memory()?;
         view.frame.shot.outputs.check_formats(1, view.size())?;
-        warnings.into_iter().for_each(|warning| devices.warn(warning));
+        warnings.into_iter().for_each(|warning| devices.warnings.give(warning));
         let controller = Self {
             encoder: Encoder::start(hub.clone()),
             hub,
@@ -113,7 +113,7 @@ impl<'a> Controller<'a> {
                 Request::Pick(at) => self.pick(at)?.and_then(|change| self.change(change)),
                 Request::AddKeyFrame => {
                     let caveats = camera_path::caveats(&self.view).into_iter();
-                    caveats.for_each(|caveat| self.devices.warn(caveat.into()));
+                    caveats.for_each(|caveat| self.devices.warnings.give(caveat.into()));
                     self.path.add(&self.view)
                 }
                 Request::RemoveKeyFrame => {
@@ -134,7 +134,7 @@ impl<'a> Controller<'a> {
     /// An error leaves the view as it is.
     fn change(&mut self, change: Change) -> Result<()> {
         let (start, mut warnings) = (self.view.start.clone(), Vec::new());
-        let choices: Choices = self.view.choices.changed(change, &start);
+        let choices = self.view.choices.changed(change, &start);
         if choices == self.view.choices {
             return Ok(());
         }
@@ -144,7 +144,7 @@ impl<'a> Controller<'a> {
         if view.size() != self.view.size() {
             view.check_memory()?;
         }
-        warnings.into_iter().for_each(|warning| self.devices.warn(warning));
+        warnings.into_iter().for_each(|warning| self.devices.warnings.give(warning));
         self.view = view.into();
         Ok(())
     }

@@ -18,7 +18,10 @@ pub(super) fn values(view: &View) -> Value {
         Projection::Orthographic { height } => (None, Some(height)),
         Projection::Equirectangular => (None, None),
     };
-    let is_moved = changed("eye").is_some();
+    let is_moved = ["eye", "target"].into_iter().any(|name| match changed("camera") {
+        Some(_) => flags.word(name).is_some(),
+        None => changed(name).is_some(),
+    });
     json!({
         "eye": camera.eye,
         "target": camera.target,

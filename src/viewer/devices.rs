@@ -1,6 +1,6 @@
-//! The viewer's use of a session: it runs jobs, and tells the pages and the terminal how the workers are.
+//! The viewer's use of a session: it runs jobs, and tells the pages how the workers are.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -8,8 +8,9 @@ use crossbeam_channel::never;
 use serde_json::{Value, json};
 
 use super::hub::Hub;
+use super::warnings::Warnings;
 use crate::checkpoint::Checkpoint;
-use crate::error::{Error, Result, printable};
+use crate::error::{Error, Result};
 use crate::job::{CompiledShot, Job};
 use crate::master::{Notice, Options};
 use crate::session::{Run, Session, WorkerState, WorkerStatus};
@@ -18,15 +19,12 @@ use crate::sink::{Snapshot, SumsSink};
 /// Between tries for workers that have given their devices up, and before one when all have.
 const RETRY: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_secs(1);
-const MOST_REMEMBERED_WARNINGS: usize = 1024;
 
 pub(super) struct Devices<'a> {
     pub session: Session,
     hub: &'a Hub,
     stop: &'a AtomicBool,
-    on_warning: &'a dyn Fn(&str),
-    /// Each job would repeat them.
-    warnings: HashSet<String>,
+    pub warnings: Warnings<'a>,
     /// Samples a second in the last pass, by the worker's id.
     speeds: BTreeMap<u32, f64>,
     retry_at: Instant,
@@ -62,32 +60,11 @@ impl<'a> Devices<'a> {
         session: Session,
         hub: &'a Hub,
         stop: &'a AtomicBool,
-        on_warning: &'a dyn Fn(&str),
+        warnings: Warnings<'a>,
     ) -> Self {
-        let (warnings, speeds, has_rendered, distrusted) = Default::default();
+        let (speeds, has_rendered, distrusted) = Default::default();
         let retry_at = Instant::now() + RETRY;
-        Self {
-            session,
-            hub,
-            stop,
-            on_warning,
-            warnings,
-            speeds,
-            retry_at,
-            has_rendered,
-            distrusted,
-        }
-    }
-
-    /// Each is given once.
-    pub fn warn(&mut self, warning: String) {
-        if self.warnings.len() == MOST_REMEMBERED_WARNINGS {
-            self.warnings.clear();
-        }
-        if self.warnings.insert(warning.clone()) {
-            (self.on_warning)(&warning);
-            self.hub.warn(&printable(warning));
-        }
+        Self { session, hub, stop, warnings, speeds, retry_at, has_rendered, distrusted }
     }
 
     /// Called between jobs.
@@ -123,14 +100,12 @@ impl<'a> Devices<'a> {
         if run.restarts_workers {
             self.retry_at = Instant::now() + RETRY;
         }
-        let (job, mut sink, mut warnings) =
-            (Job::OneScene(compiled.clone()), SumsSink::new(), vec![]);
+        let (job, mut sink) = (Job::OneScene(compiled.clone()), SumsSink::new());
         let outcome = self.session.render(&job, run, &mut sink, &mut |notice| {
             if let Notice::Warning(warning) = notice {
-                warnings.push(warning)
+                self.warnings.give(warning)
             }
         });
-        warnings.into_iter().for_each(|warning| self.warn(warning));
         if let Some(sums) = sums {
             *sums = outcome.checkpoint;
             let has_ranks = self.session.rank_count().is_some();
@@ -144,7 +119,8 @@ impl<'a> Devices<'a> {
             Ok(()) => self.has_rendered = true,
             Err(Error::Cancelled) => return Ok(None),
             Err(Error::Failed(fault)) if self.has_rendered && self.distrusted < workers.len() => {
-                self.warn(format!("{}; trying again", fault.lines().next().unwrap_or_default()));
+                let cause = fault.lines().next().unwrap_or_default();
+                self.warnings.give(format!("{cause}; trying again"));
                 std::thread::sleep(PAUSE);
                 self.retry_at = Instant::now();
                 return Ok(None);

@@ -90,6 +90,10 @@ fn push_bounded(queue: &mut VecDeque<Value>, message: Value) {
 }
 
 impl Page {
+    fn refuse(&mut self, error: &Error) {
+        push_bounded(&mut self.messages, json!({ "type": "error", "value": printable(error) }));
+    }
+
     fn mark(&mut self, topic: &'static str) {
         if !self.unsent.contains(&topic) {
             self.unsent.push(topic);
@@ -148,23 +152,14 @@ impl Hub {
         !self.state().pages.is_empty()
     }
 
-    /// A change joins one that is waiting. A request that is refused is answered like any other.
+    /// A request that is refused is answered like any other.
     pub fn submit(&self, page: PageId, serial: u64, request: Result<Request>) {
-        let queued = request.and_then(|request| {
-            let requests = &mut self.state().requests;
-            let is_full = requests.len() == MOST_REQUESTS;
-            match (requests.back_mut(), request) {
-                (Some((pages, Request::Set(waiting))), Request::Set(change)) => {
-                    waiting.merge(change);
-                    pages.extend((!pages.contains(&page)).then_some(page));
-                }
-                _ if is_full => return Err(Error::Input("the viewer is busy; try again".into())),
-                (_, request) => requests.push_back((vec![page], request)),
-            }
-            Ok(())
+        self.update(|state| {
+            let queued = request.and_then(|request| state.queue(page, request));
+            let Some(page) = state.pages.get_mut(&page) else { return };
+            page.submitted = serial;
+            _ = queued.inspect_err(|error| page.refuse(error));
         });
-        _ = queued.inspect_err(|error| self.refuse(&[page], error));
-        self.state().pages.entry(page).and_modify(|page| page.submitted = serial);
         self.wake();
     }
 
@@ -177,10 +172,9 @@ impl Hub {
     }
 
     pub fn refuse(&self, pages: &[PageId], error: &Error) {
-        let message = json!({ "type": "error", "value": printable(error) });
         self.update(|state| {
             let named = state.pages.iter_mut().filter(|(id, _)| pages.contains(id));
-            named.for_each(|(_, page)| push_bounded(&mut page.messages, message.clone()));
+            named.for_each(|(_, page)| page.refuse(error));
         })
     }
 
@@ -250,6 +244,20 @@ impl Hub {
 }
 
 impl State {
+    /// A change joins one that is waiting.
+    fn queue(&mut self, page: PageId, request: Request) -> Result<()> {
+        let is_full = self.requests.len() == MOST_REQUESTS;
+        match (self.requests.back_mut(), request) {
+            (Some((pages, Request::Set(waiting))), Request::Set(change)) => {
+                waiting.merge(change);
+                pages.extend((!pages.contains(&page)).then_some(page));
+            }
+            _ if is_full => return Err(Error::Input("the viewer is busy; try again".into())),
+            (_, request) => self.requests.push_back((vec![page], request)),
+        }
+        Ok(())
+    }
+
     fn publish(&mut self, topic: &'static str, value: Value) {
         if self.topics.get(topic) != Some(&value) {
             self.topics.insert(topic, value);

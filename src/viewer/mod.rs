@@ -15,6 +15,7 @@ mod request;
 mod server;
 mod socket;
 mod view;
+mod warnings;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ use controller::Controller;
 use devices::Devices;
 pub(crate) use flags::{Flags, quoted};
 use hub::Hub;
+use warnings::Warnings;
 
 pub(crate) struct Options<'a> {
     pub flags: Flags,
@@ -44,7 +46,7 @@ pub(crate) struct Options<'a> {
 pub(crate) fn run(session: Session, options: Options) -> Result<()> {
     let Options { flags, listener, host_names, stop, on_ready, on_warning } = options;
     let (access, hub) = (Access::new(host_names)?, Arc::new(Hub::new()));
-    let devices = Devices::new(session, &hub, stop, on_warning);
+    let devices = Devices::new(session, &hub, stop, Warnings::new(&hub, on_warning));
     let mut controller = Controller::new(flags, hub.clone(), devices)?;
     crate::heap::keep_freed_memory();
     let path = format!("/{}/", access.token);

@@ -1,5 +1,6 @@
 //! The view that all pages share: flags, a frame and a window, and the frame that they come to.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use super::flags::Flags;
@@ -146,10 +147,13 @@ impl View {
         if numbers.len() > 1 || self.start.merged.frames.is_some() {
             flags.set_word("frames", number);
         }
-        // The command refuses layers that no output holds.
-        let image = self.image_name(spp);
-        let layers = self.start.merged.layers.as_ref().map(|_| image.replace(".png", ".exr"));
-        flags.set("output", [image].into_iter().chain(layers).map(Into::into).collect());
+        flags.set("output", self.outputs(self.image_name(spp)));
         flags.command()
+    }
+
+    /// With an EXR beside the PNG if the scene asks for layers, which a command must write.
+    pub fn outputs(&self, png: String) -> Vec<OsString> {
+        let exr = self.start.merged.layers.as_ref().map(|_| png.replace(".png", ".exr"));
+        [png].into_iter().chain(exr).map(Into::into).collect()
     }
 }

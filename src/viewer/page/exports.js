@@ -8,10 +8,11 @@ function showCommand(note, command) {
   element("export").hidden = false;
   element("export-note").textContent = note;
   element("command").value = command;
+  element("export").scrollIntoView({ block: "nearest" });
 }
 
 async function copy(command) {
-  showCommand("Run it where the viewer was started:", command);
+  showCommand("Run it in the viewer's folder:", command);
   try {
     await navigator.clipboard.writeText(command);
   } catch {
@@ -19,7 +20,7 @@ async function copy(command) {
     element("command").select();
     if (!document.execCommand("copy")) return;
   }
-  showCommand("Copied. Run it where the viewer was started:", command);
+  showCommand("Copied. Run it in the viewer's folder:", command);
 }
 
 // `note` takes the file's name.
@@ -53,7 +54,7 @@ export function showKeyFrames(frames) {
 
 export function listenToExports(send) {
   element("save-image").onclick = () => download("image.png", (name) => `This command writes ${name} too:`);
-  element("save-path").onclick = () => download("path.toml", (name) => `Put ${name} where the viewer was started, and run:`);
+  element("save-path").onclick = () => download("path.toml", (name) => `Put ${name} in the viewer's folder, and run:`);
   element("add-key").onclick = () => send("add_key_frame");
   element("remove-key").onclick = () => send("remove_key_frame");
 }

@@ -59,8 +59,9 @@ function move(change) {
 }
 
 function sendWindow() {
-  const scale = Math.min(1, Math.sqrt(MOST_PIXELS / (innerWidth * innerHeight)));
-  set({}, { window: [innerWidth, innerHeight].map((side) => Math.max(1, Math.round(side * scale))) });
+  const size = [canvas.clientWidth, canvas.clientHeight];
+  const scale = Math.min(1, Math.sqrt(MOST_PIXELS / (size[0] * size[1])));
+  set({}, { window: size.map((side) => Math.max(1, Math.round(side * scale))) });
 }
 
 let resizing;
