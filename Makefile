@@ -23,7 +23,7 @@ MISSING = $(strip \
 	$(EXTRA))
 APT = $(call unless,test "$$(id -u)" = 0,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -q
 
-.PHONY: demo test test-python wheel dist build packages venv
+.PHONY: demo test test-python test-viewer test-browser wheel dist build packages venv
 
 demo: build
 	mpirun -n $(RANKS) $(RAYTRACE) scenes/showcase.toml $(QUALITY) -o demo.png
@@ -31,7 +31,7 @@ demo: build
 test: TOOLS += ffmpeg
 test: packages
 	cargo test --locked
-	$(MAKE) test-python
+	$(MAKE) test-python test-viewer
 
 # Lays the module out as `pip install --target` would. `--tests` keeps the features of `cargo test`,
 # and so its build of the library.
@@ -43,6 +43,17 @@ test-python: venv
 	ln -s $(TARGET)/debug/libraytrace_python.so $(STAGE)/raytrace/_native.abi3.so
 	ln -s $(TARGET)/debug/raytrace $(STAGE)/bin
 	PYTHONPATH=$(STAGE) $(VENV)/bin/pytest --quiet -p no:cacheprovider python/tests
+
+# The viewer's server, and its page in Chromium. `--tests` is there for the same reason.
+test-viewer: PYTEST = --ignore tests/viewer/test_browser.py tests/viewer
+test-viewer: REQUIREMENTS = pytest
+test-browser: PYTEST = tests/viewer/test_browser.py
+test-browser: REQUIREMENTS = pytest playwright
+test-browser: TOOLS += $(if $(CHROMIUM),,chromium)
+test-viewer test-browser: venv
+	$(VENV)/bin/pip install --quiet $(REQUIREMENTS)
+	cargo build --locked --lib --bins --tests
+	RAYTRACE=$(TARGET)/debug/raytrace $(VENV)/bin/pytest --quiet -p no:cacheprovider $(PYTEST)
 
 # Its own target folder, since another linker would have Cargo build everything anew in the usual one.
 wheel: LINKER = CARGO_TARGET_$(shell rustc --print host-tuple | tr a-z- A-Z_)_LINKER
