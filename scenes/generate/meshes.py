@@ -93,7 +93,7 @@ def string_lights() -> list[Grid]:
             x = 1.5 * step + jitter.uniform(-0.5, 0.5)
             y = height + 1.7 * (1 - abs(sin(0.2 * x + phase))) + jitter.uniform(-0.2, 0.2)
             z = depth + jitter.uniform(-2, 2)
-            bulb = turned(ball(jitter.uniform(0.035, 0.075), y, 4), 6)
+            bulb = turned(ball(jitter.uniform(0.09, 0.17), y, 6), 12)
             bulbs.append([[(p[0] + x, p[1], p[2] + z) for p in row] for row in bulb])
     return bulbs
 
