@@ -71,36 +71,33 @@ def lead_over(cases: dict[str, dict[str, Figures]], which: int) -> str:
     return f"{geometric_mean(ratios):.2f}x over {len(ratios)} cases, {min(ratios):.2f}x at worst"
 
 
-def target_table(results: Results) -> Iterator[str]:
-    yield head("Measure", "Target", "Result")
-    if cases := results.get("speed"):
-        yield row("Time to equal noise", "6x, no case under 4x", lead_over(cases, 0))
-        yield row("Samples a second", "4x, no case under 3x", lead_over(cases, 1))
+def summary_table(results: Results) -> Iterator[str]:
+    yield head("Measure", "Result")
+    for part, where in (("speed", ""), ("cpu", " on the CPU")):
+        if cases := results.get(part):
+            yield row(f"Time to equal noise{where}", lead_over(cases, 0))
+            yield row(f"Samples a second{where}", lead_over(cases, 1))
     for case, sides in results.get("process", {}).items():
-        for title, target, name in (
-            (f"Whole process, {case} to PNG", "2.5x", "seconds"),
-            (f"Loading and building {case}", "0.5x", "load_seconds"),
+        for title, name in (
+            (f"Whole process, {case} to PNG", "seconds"),
+            (f"Loading and building {case}", "load_seconds"),
         ):
             ours, theirs = (sides.get(side, {}).get(name, nan) for side in ("raytrace", "mitsuba"))
             times = f"{show(ours, 2, ' s')} against {show(theirs, 2, ' s')}"
-            yield row(title, target, f"{show(theirs / ours, 2, 'x')} ({times})")
+            yield row(title, f"{show(theirs / ours, 2, 'x')} ({times})")
     for case, sides in results.get("cold", {}).items():
         extra = show(sides["raytrace"]["extra_seconds"], 2, " s more")
-        yield row(f"Empty kernel cache, {case}", "under 5 s more", extra)
-    if cases := results.get("cpu"):
-        yield row("Samples a second on the CPU", "2x", lead_over(cases, 1))
+        yield row(f"Empty kernel cache, {case}", extra)
     for sides in results.get("large", {}).values():
         large = sides["raytrace"]
         count = large["triangles"]
-        yield row(f"A PLY of {count:,} triangles", "60 s", show(large["wall_seconds"], 1, " s"))
-        yield row(
-            "Its device bytes a triangle", "120", show((large["device_bytes"] or nan) / count)
-        )
-        yield row("Its peak host bytes a triangle", "300", show(large["peak_bytes"] / count))
+        yield row(f"A PLY of {count:,} triangles", show(large["wall_seconds"], 1, " s"))
+        yield row("Its device bytes a triangle", show((large["device_bytes"] or nan) / count))
+        yield row("Its peak host bytes a triangle", show(large["peak_bytes"] / count))
 
 
 def markdown(results: Results) -> str:
-    lines = list(target_table(results))
+    lines = list(summary_table(results))
     for part in ("speed", "cpu"):
         if cases := results.get(part):
             runs = [figures for sides in cases.values() for figures in sides.values()]
