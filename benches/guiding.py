@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-
 from job import Job
 from ours import Raytrace
 from race import RELEASE_BUILD, find_jobs

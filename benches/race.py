@@ -11,7 +11,6 @@ parts:
   speed    samples a second and time to equal noise, on every case
   process  from the command to a PNG at four times --spp, and loading, on the largest matte case
   cold     what an empty kernel cache adds, on the largest case
-  cpu      samples a second on the CPU, at 480x270 and 16 spp, on every case
   large    time and memory for a generated PLY file
 """
 
@@ -32,7 +31,7 @@ from job import MAX_BOUNCES, Figures, Job
 from ours import Raytrace
 from table import Results, markdown
 
-PARTS = ["speed", "process", "cold", "cpu", "large"]
+PARTS = ["speed", "process", "cold", "large"]
 RELEASE_BUILD = Path(__file__).resolve().parent.parent / "target/release/raytrace"
 
 
@@ -122,12 +121,6 @@ def measurements(
         yield job, "mitsuba", partial(mitsuba, "process", job, variants[0])
     elif part == "cold":
         yield largest(jobs), "raytrace", partial(ours.cold, largest(jobs))
-    elif part == "cpu":
-        small = (replace(job, size="480x270", spp=16, device="cpu") for job in jobs)
-        for job in map(ours.in_own_shape, small):
-            yield job, "raytrace", partial(ours.speed, job)
-            choices = arguments.cpu_variants, ["independent"]
-            yield job, "mitsuba", partial(mitsuba, "speed", job, *choices)
     else:
         job = replace(jobs[0], scene=ours.scratch / "landscape.ply", view=generate.LANDSCAPE_VIEW)
         yield job, "raytrace", partial(landscape, job)

@@ -73,10 +73,9 @@ def lead_over(cases: dict[str, dict[str, Figures]], which: int) -> str:
 
 def summary_table(results: Results) -> Iterator[str]:
     yield head("Measure", "Result")
-    for part, where in (("speed", ""), ("cpu", " on the CPU")):
-        if cases := results.get(part):
-            yield row(f"Time to equal noise{where}", lead_over(cases, 0))
-            yield row(f"Samples a second{where}", lead_over(cases, 1))
+    if cases := results.get("speed"):
+        yield row("Time to equal noise", lead_over(cases, 0))
+        yield row("Samples a second", lead_over(cases, 1))
     for case, sides in results.get("process", {}).items():
         for title, name in (
             (f"Whole process, {case} to PNG", "seconds"),
@@ -98,11 +97,10 @@ def summary_table(results: Results) -> Iterator[str]:
 
 def markdown(results: Results) -> str:
     lines = list(summary_table(results))
-    for part in ("speed", "cpu"):
-        if cases := results.get(part):
-            runs = [figures for sides in cases.values() for figures in sides.values()]
-            facts = {run["settings"] for run in runs}
-            facts |= {run["hardware"] for run in runs if "hardware" in run}
-            facts |= {f"Mitsuba {run['version']}" for run in runs if "version" in run}
-            lines += ["", f"{'; '.join(sorted(facts))}:", "", *case_table(cases)]
+    if cases := results.get("speed"):
+        runs = [figures for sides in cases.values() for figures in sides.values()]
+        facts = {run["settings"] for run in runs}
+        facts |= {run["hardware"] for run in runs if "hardware" in run}
+        facts |= {f"Mitsuba {run['version']}" for run in runs if "version" in run}
+        lines += ["", f"{'; '.join(sorted(facts))}:", "", *case_table(cases)]
     return "\n".join(lines)
