@@ -8,7 +8,7 @@ mod proxy;
 mod room_check;
 mod simplify;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 
 use glam::{BVec3, DVec3};
@@ -71,6 +71,8 @@ pub(crate) struct Defaults<'a> {
     room: OnceCell<Option<Room>>,
     probe: OnceCell<Option<Probe>>,
     facets: OnceCell<Option<Facets>>,
+    /// The last answer of [`Self::camera`], with its question.
+    found: Cell<Option<((FramingRequest, bool), Camera)>>,
 }
 
 impl<'a> Defaults<'a> {
@@ -78,7 +80,7 @@ impl<'a> Defaults<'a> {
     pub fn new(scene: &'a Scene, files: &[PathBuf], up: DVec3, rules: DefaultRules) -> Self {
         let has_placed_lights = scene.is_lit_as_written
             || !scene.lights.is_empty() && files.iter().any(|file| import::is_scene_file(file));
-        let (subject, room, probe, facets) = Default::default();
+        let (subject, room, probe, facets, found) = Default::default();
         let meshes = &scene.meshes;
         Self {
             scene,
@@ -91,6 +93,7 @@ impl<'a> Defaults<'a> {
             room,
             probe,
             facets,
+            found,
         }
     }
 
@@ -152,9 +155,13 @@ impl<'a> Defaults<'a> {
 
     /// `has_other_light` says that the scene's own lights are not all that it gets.
     pub fn camera(&self, request: FramingRequest, has_other_light: bool) -> Camera {
-        let indoors = self.room().and_then(|room| room_camera(self.scene, room, request));
-        indoors
-            .unwrap_or_else(|| object_camera(self.subject(), self.side(has_other_light), request))
+        let question = (request, has_other_light);
+        let known = self.found.get().filter(|found| found.0 == question).map(|found| found.1);
+        let camera = known
+            .or_else(|| room_camera(self.scene, self.room()?, request))
+            .unwrap_or_else(|| object_camera(self.subject(), self.side(has_other_light), request));
+        self.found.set(Some((question, camera)));
+        camera
     }
 
     /// The first side that shows the model nearly as well as any: it does not look at the backs of

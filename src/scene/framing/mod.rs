@@ -22,7 +22,7 @@ const INDOOR_ORBIT: f64 = 0.02;
 const FILL: f64 = 0.88;
 
 /// The constraints on the camera to be found.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct FramingRequest {
     pub aspect: f64,
     pub up: DVec3,
