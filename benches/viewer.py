@@ -9,12 +9,12 @@ that shows it or a later move has arrived; a browser adds its decoding and drawi
 import argparse
 import json
 import math
+import os
 import shlex
 import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -156,11 +156,9 @@ def main() -> None:
     command = [str(Path(word).resolve()) if Path(word).is_file() else word for word in words]
     flags = scene_words(arguments.scene.resolve(), arguments.room)
     flags += ["--size", arguments.size, "--spp", str(arguments.spp), "--device", arguments.device]
-    with (
-        TemporaryDirectory() as folder,
-        chdir(folder),
-        start(command, flags + arguments.flags) as viewer,
-    ):
+    folder = TemporaryDirectory()
+    os.chdir(folder.name)
+    with folder, start(command, flags + arguments.flags) as viewer:
         page = Page(viewer.url)
         view = page.view()
         page.finished()

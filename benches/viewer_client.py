@@ -81,7 +81,7 @@ class Page:
 
     def send_frame(self, opcode: int, payload: bytes) -> None:
         length = len(payload)
-        size = bytes([128 | length]) if length < 126 else b"\xfe" + length.to_bytes(2)
+        size = bytes([128 | length]) if length < 126 else b"\xfe" + length.to_bytes(2, "big")
         # A mask of zeros leaves the payload as it is.
         self.socket.sendall(bytes([128 | opcode]) + size + bytes(4) + payload)
 
@@ -103,7 +103,7 @@ class Page:
         """Takes one message in, and returns it if it is a picture."""
         first, length = self.read(2)
         if length >= 126:
-            length = int.from_bytes(self.read(2 if length == 126 else 8))
+            length = int.from_bytes(self.read(2 if length == 126 else 8), "big")
         opcode, payload = first & 15, self.read(length)
         if opcode == CLOSE:
             raise ConnectionResetError(payload[2:].decode())
@@ -171,18 +171,21 @@ class Viewer:
 
     def processes(self) -> list[int]:
         """Its own, and all under it."""
+        parents = {}
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError):
+                stat = Path(f"/proc/{pid}/stat").read_bytes()
+                parents[int(pid)] = int(stat.rsplit(b")")[-1].split()[1])
         found = [self.process.pid]
-        for pid in found:
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                with suppress(OSError):
-                    found.extend(map(int, children.read_text().split()))
+        for known in found:
+            found += [child for child, parent in parents.items() if parent == known]
         return found
 
     def resident_bytes(self) -> int:
         """Of all its processes, with what they share counted once."""
         texts = (Path(f"/proc/{pid}/status").read_text() for pid in self.processes())
         sizes = [dict(re.findall(r"(\w+):\s+(\d+) kB", text)) for text in texts]
-        own = sum(int(size.get("RssAnon", size["VmRSS"])) for size in sizes)
+        own = sum(int(size.get("RssAnon", size.get("VmRSS", 0))) for size in sizes)
         return 1024 * (own + max(int(size.get("RssShmem", 0)) for size in sizes))
 
 

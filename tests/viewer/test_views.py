@@ -73,6 +73,16 @@ def test_guided_picture_that_was_interrupted_has_the_bytes_of_one_render(view):
     assert image != written_by(page.picture.header["command"] + " --guiding off")
 
 
+def test_move_cancels_the_pass_and_gets_a_smaller_picture(view):
+    page = Page(view(CORNELL, "--size 1600x1000 --threads 1").url)
+    # The first pass follows a draft of at least this width, and takes many seconds.
+    page.wait(lambda: page.picture and page.picture.header["size"][0] > 310)
+    serial, last = page.set(fov=20), page.picture
+    page.wait(lambda: page.picture is not last)
+    header = page.picture.header
+    assert (header["serial"], header["is_draft"]) == (serial, True) and header["size"][0] < 800
+
+
 @pytest.mark.parametrize("scene", ["features.toml", "features.xml", "features.pbrt"])
 def test_scene_files_keep_their_settings(view, scene):
     assert_each_changes_the_image(view(ROOT / "scenes" / scene), [step_aside])
