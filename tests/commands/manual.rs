@@ -90,7 +90,7 @@ fn manual_has_every_flag_of_the_help() {
         words.filter(|word| word.starts_with("--")).map(String::from).collect()
     };
     let documented = flags(&String::from_iter(pages().into_iter().map(|page| page.1)));
-    for tool in ["", "batch", "doctor", "info"] {
+    for tool in ["", "view", "batch", "doctor", "info"] {
         let offered = flags(&Folder::new().run(&format!("{tool} --help")).succeeded().stdout);
         assert!(offered.contains("--help"));
         assert_eq!(Vec::from_iter(offered.difference(&documented)), [""; 0], "raytrace {tool}");
