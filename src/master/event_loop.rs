@@ -28,8 +28,8 @@ pub(crate) struct Context<'a> {
     pub endpoint: &'a Endpoint,
     /// What the workers said in earlier jobs that this one must know too.
     pub replay: Vec<(WorkerId, WorkerMessage)>,
-    /// Sees every message that arrives.
-    pub observe: &'a mut dyn FnMut(WorkerId, &WorkerMessage),
+    /// Sees every message that arrives. It returns what `replay` has left out of its sender.
+    pub observe: &'a mut dyn FnMut(WorkerId, &WorkerMessage) -> Vec<WorkerMessage>,
     /// Called as soon as the job needs no worker any more, and again at its end.
     pub release_workers: &'a dyn Fn(),
     pub notify: &'a mut dyn FnMut(Notice),
@@ -180,7 +180,9 @@ impl<'context, S: FrameSink + ?Sized> EventLoop<'_, 'context, S> {
     }
 
     fn on_envelope(&mut self, Envelope { from, arrived_at, message }: Envelope) {
-        (self.context.observe)(from, &message);
+        for earlier in (self.context.observe)(from, &message) {
+            self.driver.on_message(self.now(), from, self.now(), earlier);
+        }
         if matches!(message, WorkerMessage::Interrupted) {
             return self.context.stop.store(true, Ordering::Relaxed);
         }

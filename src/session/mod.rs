@@ -167,9 +167,11 @@ impl Session {
             endpoint,
             replay: self.roster.replay(),
             observe: &mut |worker, message| {
+                let withheld = self.roster.withheld(worker);
                 if self.roster.observe(worker, message) {
                     (run.on_workers)(self.roster.statuses())
                 }
+                withheld
             },
             release_workers: &|| {
                 if is_last {

@@ -57,6 +57,14 @@ impl Entry {
         self.retired.as_ref().is_some_and(Failure::is_wrong_answer)
     }
 
+    fn replay(&self) -> impl Iterator<Item = WorkerMessage> {
+        let state = match self.retired.clone() {
+            Some(failure) => Some(WorkerMessage::StartFailed { failure, is_last: true }),
+            None => self.device.clone().map(WorkerMessage::Opened),
+        };
+        self.host.clone().map(WorkerMessage::Hello).into_iter().chain(state)
+    }
+
     fn state(&self) -> WorkerState {
         match self {
             _ if self.is_distrusted() => WorkerState::Distrusted,
@@ -149,17 +157,18 @@ impl Roster {
 
     /// The messages that tell a new job what is known.
     pub fn replay(&self) -> Vec<(WorkerId, WorkerMessage)> {
-        let mut replay = Vec::new();
-        for worker in self.workers() {
-            let Entry { host, device, retired, .. } = &self.entries[&worker];
-            let state = match retired.clone() {
-                Some(failure) => Some(WorkerMessage::StartFailed { failure, is_last: true }),
-                None => device.clone().map(WorkerMessage::Opened),
-            };
-            let hello = host.clone().map(WorkerMessage::Hello);
-            replay.extend([hello, state].into_iter().flatten().map(|it| (worker, it)));
-        }
-        replay
+        let of = |worker| self.entries[&worker].replay().map(move |message| (worker, message));
+        self.workers().flat_map(of).collect()
+    }
+
+    /// What the job at hand has not been told of a worker, since it was silent when that began.
+    pub fn withheld(&self, worker: WorkerId) -> Vec<WorkerMessage> {
+        self.entries
+            .get(&worker)
+            .into_iter()
+            .filter(|it| it.is_silent)
+            .flat_map(Entry::replay)
+            .collect()
     }
 
     /// Returns a warning for each device that was caught after earlier jobs had used it.

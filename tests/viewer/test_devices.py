@@ -63,6 +63,24 @@ def test_faults_of_a_rank_leave_the_picture_right(view, fault, state):
     saved_as_by_command(viewer, page)
 
 
+def test_only_rank_that_renders_is_waited_for_while_it_is_silent(view):
+    viewer = view(CORNELL, f"{SMALL} --dedicated-master --hang-timeout 2", ranks=2)
+    page = Page(viewer.url)
+    page.finished()
+    # The device is the launcher's last descendant, and its parent is that rank.
+    stat = Path(f"/proc/{viewer.processes()[-1]}/stat").read_text()
+    rank = int(stat.rsplit(")")[-1].split()[1])
+    os.kill(rank, signal.SIGSTOP)
+    try:
+        page.wait(lambda: states(page) == ["silent"])
+        page.set(fov=20)
+        page.view()
+    finally:
+        os.kill(rank, signal.SIGCONT)
+    saved_as_by_command(viewer, page)
+    assert states(page) == ["ready"]
+
+
 @pytest.mark.parametrize("fault", ["wrong", "init-fail --init-timeout 0.2"])
 def test_viewer_without_a_sound_device_fails(view, fault):
     assert view(CORNELL, f"{SMALL} --inject {fault}").process.wait(PATIENCE_SECONDS) == 1
