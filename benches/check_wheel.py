@@ -9,6 +9,7 @@ Exits 1 if not.
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -49,7 +50,8 @@ def install(folder: Path) -> Path:
     subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", venv], check=True)
     [packages] = venv.glob("lib/*/site-packages")
     for entry in Path(np.__file__).parent.parent.glob("numpy*"):
-        (packages / entry.name).symlink_to(entry)
+        if re.match(r"numpy\b", entry.name):
+            (packages / entry.name).symlink_to(entry)
     [pip], [wheel] = folder.glob("pip-*.whl"), folder.glob("raytrace-*.whl")
     words = ["install", "--quiet", "--no-index", "--find-links", str(folder), str(wheel)]
     subprocess.run([venv / "bin/python", pip / "pip", *words], check=True)

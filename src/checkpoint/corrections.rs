@@ -32,7 +32,7 @@ fn is_changed(CompiledShot { scene, shot }: &CompiledShot) -> bool {
     if scene.is_corrected(shot.settings.layers.need_center_ray()) {
         return true;
     }
-    let (mut probe, view) = (shot.empty_probe(0), shot.frames[0].view);
+    let (mut probe, view) = (shot.empty_batch(0), shot.frames[0].view);
     shot.settings.area().grid_of_pixels(PROBE_SIDE).for_each(|pixel| probe.push(view, pixel, 0..1));
     let now = colors(&scene, &probe);
     probe.sampling = Sampling { ignores_blocked_lifts: 1, ..probe.sampling };

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::guide::{self as layout, GuideCell};
 use crate::layout::{Pointer, Words};
-pub(crate) use schedule::is_any_guided;
+pub(crate) use schedule::{is_any_guided, may_repay_training};
 pub(crate) use sums::TrainingSums;
 pub(crate) use trainer::{Round, Trainer};
 

@@ -42,6 +42,12 @@ pub(super) fn rounds_for(stage: u32, sampling: &Sampling) -> u32 {
     if rounds < LEAST_ROUNDS || sampling.max_bounces < 2 { 0 } else { rounds }
 }
 
+/// Where paths have fewer rays, most leave the scene at once, as from an object under a sky. Such a
+/// frame is spared even the round that measures it.
+pub(crate) fn may_repay_training(rays_per_path: f64) -> bool {
+    rays_per_path >= 3.0
+}
+
 /// Whether any of a frame's first `samples` may have a guide.
 pub(crate) fn is_any_guided(samples: u32, sampling: &Sampling) -> bool {
     rounds_for(stage_of(samples.saturating_sub(1)), sampling) > 0

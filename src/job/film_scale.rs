@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use crate::compile::CompiledScene;
-use crate::kernel::{self, Batch};
+use crate::kernel::{self, Batch, BatchResult};
 use crate::layout::{FULL_SUM, SAMPLE_BITS, SUM_BITS, Sampling, View};
 use crate::settings::{ImageSettings, Layers};
 
@@ -34,6 +34,8 @@ pub(crate) struct FilmScale {
     /// The radiance of the brightest light or probe path, and of the median lit probe path.
     pub brightest: f64,
     pub median: f64,
+    /// The probe's, with shadow rays.
+    pub rays_per_path: f64,
 }
 
 /// A film scale that another thread may still be choosing. Reading, copying and sending it wait for that.
@@ -87,7 +89,7 @@ impl FilmScale {
 
     pub fn choose(scene: &CompiledScene, view: View, settings: &ImageSettings) -> Self {
         let [dimmest_light, brightest_light] = scene.light_range().map(f64::from);
-        let mut seen = probe(scene, view, settings, exponent_for(brightest_light, 48));
+        let (mut seen, rays) = probe(scene, view, settings, exponent_for(brightest_light, 48));
         if seen.is_empty() {
             seen.push(dimmest_light);
         }
@@ -99,7 +101,8 @@ impl FilmScale {
         // A light that the probe did not see must not cost the rest its precision.
         let for_seen =
             exponent_for(median, MEDIAN_BITS).min(exponent_for(brightest_seen, MOST_BITS));
-        Self { exponent: for_all.max(for_seen), brightest, median }
+        let rays_per_path = rays as f64 / f64::from(Self::PROBE_PATHS);
+        Self { exponent: for_all.max(for_seen), brightest, median, rays_per_path }
     }
 
     pub fn sampling(&self, settings: &ImageSettings) -> Sampling {
@@ -107,14 +110,14 @@ impl FilmScale {
     }
 }
 
-/// The radiance of each probe path that found light, in rising order. The paths are traced again
-/// at other scales than that of `exponent` until one suits them.
+/// The radiance of each probe path that found light, in rising order, and the rays of all. The paths
+/// are traced again at other scales than that of `exponent` until one suits them.
 fn probe(
     scene: &CompiledScene,
     view: View,
     settings: &ImageSettings,
     mut exponent: i32,
-) -> Vec<f64> {
+) -> (Vec<f64>, u64) {
     const STEP: i32 = 32;
     const LEAST_MEDIAN: u64 = 1 << 8;
     let layers = Layers { alpha: settings.layers.alpha, ..Default::default() };
@@ -122,7 +125,7 @@ fn probe(
     loop {
         let mut batch = Batch::new(settings.sampling_at(exponent));
         settings.area().grid_of_pixels(PROBE_SIDE).for_each(|pixel| batch.push(view, pixel, 0..1));
-        let sums = kernel::render_probe(scene.on_host(), &batch);
+        let BatchResult { sums, counts, .. } = kernel::render_probe(scene.on_host(), &batch);
         let paths = sums.chunks(batch.sampling.channels as usize);
         let brightest_channels = paths.map(|sums| sums[0].max(sums[1]).max(sums[2]));
         let mut sums = Vec::from_iter(brightest_channels.filter(|&sum| sum > 0));
@@ -136,7 +139,8 @@ fn probe(
             _ => 0,
         };
         if step == 0 || !EXPONENTS.contains(&(exponent + step)) {
-            return sums.into_iter().map(|sum| libm::scalbn(sum as f64, -exponent)).collect();
+            let radiances = sums.into_iter().map(|sum| libm::scalbn(sum as f64, -exponent));
+            return (radiances.collect(), counts.rays);
         }
         exponent += step;
     }

@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::film_scale::{AwaitedScale, FilmScale};
 use crate::compile::SharedScene;
 use crate::film::{Outputs, Picture, StripSums};
+use crate::guide::may_repay_training;
 use crate::kernel::Batch;
 use crate::layout::View;
 use crate::settings::ImageSettings;
+use crate::tile::Tile;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Frame {
@@ -57,17 +59,20 @@ impl Shot {
 
     /// For tasks of this frame, and of others with its film scale.
     pub fn empty_batch(&self, place: u32) -> Batch {
-        Batch { is_guided: self.settings.guiding, ..self.empty_probe(place) }
-    }
-
-    /// For a few samples, which would not repay a guide's training.
-    pub fn empty_probe(&self, place: u32) -> Batch {
         Batch::new(self.frames[place as usize].film_scale.get().sampling(&self.settings))
     }
 
-    /// A few samples from all over a frame.
+    /// Adds a task of a frame, which may be guided.
+    pub fn push(&self, batch: &mut Batch, place: u32, tile: Tile, samples: Range<u32>) {
+        let frame = &self.frames[place as usize];
+        batch.is_guided =
+            self.settings.guiding && may_repay_training(frame.film_scale.get().rays_per_path);
+        batch.push(frame.view, tile, samples);
+    }
+
+    /// A few samples from all over a frame, which would not repay a guide's training.
     pub fn probe(&self, place: u32) -> Batch {
-        let (mut probe, view) = (self.empty_probe(place), self.frames[place as usize].view);
+        let (mut probe, view) = (self.empty_batch(place), self.frames[place as usize].view);
         self.settings.area().grid_of_pixels(12).for_each(|pixel| probe.push(view, pixel, 0..2));
         probe
     }

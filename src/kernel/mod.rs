@@ -60,8 +60,8 @@ pub(crate) fn render_pixels(
     Build::fastest().render_pixels(scene, batch, guides, pixels, sums)
 }
 
-/// The sums of a batch that has no guides, without their marks. It takes one thread.
-pub(crate) fn render_probe(scene: HostScene, batch: &Batch) -> Vec<u64> {
+/// Renders a batch on this thread, without guides. The result has no marks and no checksum.
+pub(crate) fn render_probe(scene: HostScene, batch: &Batch) -> BatchResult {
     Build::fastest().render_probe(scene, batch)
 }
 
@@ -94,10 +94,11 @@ impl Build {
         counts
     }
 
-    pub fn render_probe(&self, scene: HostScene, batch: &Batch) -> Vec<u64> {
-        let mut sums = vec![SUM_MARK; batch.sum_count()];
-        self.render_pixels(scene, batch, &Default::default(), 0..batch.pixel_count, &mut sums);
-        sums.iter().map(|sum| sum.wrapping_sub(SUM_MARK)).collect()
+    pub fn render_probe(&self, scene: HostScene, batch: &Batch) -> BatchResult {
+        let (mut sums, pixels) = (vec![SUM_MARK; batch.sum_count()], 0..batch.pixel_count);
+        let counts = self.render_pixels(scene, batch, &Default::default(), pixels, &mut sums);
+        sums.iter_mut().for_each(|sum| *sum = sum.wrapping_sub(SUM_MARK));
+        BatchResult { sums, counts, ..Default::default() }
     }
 }
 

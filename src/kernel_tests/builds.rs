@@ -24,7 +24,7 @@ fn all_builds_give_the_same_sums_in_full_waves_and_pixel_by_pixel() {
         let sums = |build: &Build, tiles: &[Tile]| {
             let mut batch = empty.clone();
             tiles.iter().for_each(|&tile| batch.push(view, tile, 0..settings.spp));
-            build.render_probe(scene.on_host(), &batch)
+            build.render_probe(scene.on_host(), &batch).sums
         };
         let area = settings.area();
         let pixels = Vec::from_iter(area.grid_of_pixels(area.width));

@@ -413,8 +413,7 @@ impl<'a, S: FrameSink + ?Sized> Driver<'a, S> {
                 let mut batch = shot.empty_batch(place);
                 batch.counts_rays = self.options.keeps_timeline;
                 for Task { frame, tile, samples } in tasks {
-                    let view = shot.frames[self.locate(frame).1 as usize].view;
-                    batch.push(view, self.grid.tile(tile), samples);
+                    shot.push(&mut batch, self.locate(frame).1, self.grid.tile(tile), samples);
                 }
                 self.stats.on_lend(self.now, worker, lease, size_of_val(&*batch.tasks));
                 let seconds_left = self.seconds_left_in_scene();

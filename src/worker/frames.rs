@@ -279,7 +279,8 @@ impl FrameRenderer {
         let (tasks, _) = self.ledger.lend_tasks(budget, shares);
         let mut batch = shot.empty_batch(first - keys.start);
         for task in &tasks {
-            batch.push(frame(task.frame).view, self.grid.tile(task.tile), task.samples.clone());
+            let (place, tile) = (task.frame - keys.start, self.grid.tile(task.tile));
+            shot.push(&mut batch, place, tile, task.samples.clone());
         }
         self.next_batch += 1;
         let key = (job, LeaseId(self.next_batch));

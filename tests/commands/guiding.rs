@@ -63,6 +63,15 @@ fn gpu_trains_the_guides_of_the_cpu_also_with_the_least_memory() {
 }
 
 #[test]
+fn object_under_a_sky_has_no_round_of_training() {
+    let (folder, object) = (Folder::new(), scene("parts/queen.ply.gz"));
+    let flags = format!("{object} --size 800x450 {SMALL}");
+    let on_gpu = folder.on_ranks(0, &format!("{flags} --device cuda -o gpu.pfm"));
+    with_stand_in(&folder, on_gpu, &[("STAND_IN_FAULTS", "training=1*")]).succeeded();
+    assert!(folder.read("gpu.pfm") == folder.render_on(0, &format!("{flags} --guiding off")));
+}
+
+#[test]
 fn gpu_that_trains_wrongly_is_caught() {
     on_gpu(&Folder::new(), SMALL, &[("STAND_IN_FAULTS", "training=1*")])
         .failed(1, "training paths that differ from the CPU's");

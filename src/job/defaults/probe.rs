@@ -195,7 +195,7 @@ impl Probe {
         let mut batch = Batch::new(settings.sampling_at(exponent));
         batch.push(view, pixel, 0..settings.spp);
         let (sampling, sums) =
-            (&batch.sampling, kernel::render_probe(self.compiled.on_host(), &batch));
+            (&batch.sampling, kernel::render_probe(self.compiled.on_host(), &batch).sums);
         let mean = |channel: u32, exponent: i32| {
             libm::scalbn(sums[channel as usize] as f64, -exponent) / f64::from(settings.spp)
         };
