@@ -13,7 +13,7 @@ struct Packet {
     Ints is_leaf = {};
     const NodeWords* nodes[SIMD_WIDTH];
     // Every lane's top is first, and its groups move up and down, which needs no gather. Below
-    // them the bits are zero, down to three levels past the last that is in use.
+    // them the bits are zero, down to two levels past the last that any lane uses.
     NodeGroups stack[MAX_TREE_DEPTH + MAX_INSTANCE_TREE_DEPTH + 3];
 
     Packet() { stack[0] = stack[1] = stack[2] = NodeGroups{}; }
