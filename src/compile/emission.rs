@@ -42,7 +42,7 @@ pub(super) fn mean_radiances(
         let lookups = covered.clamp(FEWEST_LOOKUPS, most);
         let found = factor * mean_texel(texture, texels, &srgb_table, uvs, lookups);
         // With too few lookups, a bright spot may lie between them.
-        let missed = if lookups < covered { 0.25 / lookups as f32 } else { DARKEST };
+        let missed = if lookups < covered { 0.25 / lookups as f32 } else { 0.0 };
         let least = f64::from(materials.peak_emissions[index]) * f64::from(missed.max(DARKEST));
         mean(found).max(least).clamp(f32::MIN_POSITIVE.into(), f32::MAX.into())
     };
