@@ -35,13 +35,32 @@ template <typename T> FUNCTION T load_struct(const T* address) {
 FUNCTION uint float_to_bits(float x) { return __float_as_uint(x); }
 FUNCTION float bits_to_float(uint bits) { return __uint_as_float(bits); }
 FUNCTION float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
-FUNCTION float square_root(float x) { return sqrtf(x); }
 FUNCTION float absolute(float x) { return fabsf(x); }
 FUNCTION float round_down(float x) { return floorf(x); }
 FUNCTION float approximate_inverse(float x) {
     float inverse;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
     return inverse;
+}
+// 1 / x, with subnormal numbers flushed to zero. The compiler's division and square root branch to
+// a call for rare arguments, which takes a fifth of the time of shading. Here a step of Newton's
+// method rounds the hardware's estimate correctly.
+FUNCTION float reciprocal(float x) {
+    float estimate = approximate_inverse(x), error;
+    asm("fma.rn.ftz.f32 %0, %1, %2, 0f3f800000;" : "=f"(error) : "f"(-x), "f"(estimate));
+    // The error is NaN for zero and infinity.
+    return fmaf(estimate, fminf(error, 1.0f), estimate);
+}
+FUNCTION float square_root(float x) {
+    // The error of so small a number would underflow.
+    bool is_tiny = x < 0x1p-100f;
+    if (is_tiny) x *= 0x1p64f;
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    float estimate = x * inverse, error = fmaf(-estimate, estimate, x);
+    float root = fmaf(error, 0.5f * inverse, estimate);
+    if (error != error) asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x));
+    return is_tiny ? root * 0x1p-32f : root;
 }
 FUNCTION uint popcount(uint x) { return __popc(x); }
 FUNCTION uint reverse_bits(uint x) { return __brev(x); }
@@ -105,6 +124,12 @@ FUNCTION float square_root(float x) { return __builtin_sqrtf(x); }
 FUNCTION float absolute(float x) { return __builtin_fabsf(x); }
 FUNCTION float round_down(float x) { return __builtin_floorf(x); }
 FUNCTION float approximate_inverse(float x) { return 1.0f / x; }
+FUNCTION float reciprocal(float x) {
+    // Whether it lies outside 2^-126 to 2^126, of either sign.
+    bool is_flushed = 2 * (float_to_bits(x) - float_to_bits(0x1p-126f)) > 252u << 24;
+    if (__builtin_expect(is_flushed, false)) x *= absolute(x) < 1.0f ? 0.0f : __builtin_inff();
+    return 1.0f / x;
+}
 FUNCTION uint popcount(uint x) { return __builtin_popcount(x); }
 FUNCTION uint reverse_bits(uint x) {
     x = (x >> 1 & 0x55555555u) | (x & 0x55555555u) << 1;

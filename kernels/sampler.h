@@ -67,7 +67,7 @@ FUNCTION Vec2 sobol_2d(uint pixel_seed, uint sample, uint dimension) {
 // Remaps `u` from [start, start + width) to [0, 1), so that a stratified number can be reused after
 // a discrete choice.
 FUNCTION float remap_sample(float u, float start, float width) {
-    return minimum((u - start) / width, ONE_MINUS_EPSILON);
+    return minimum((u - start) * reciprocal(width), ONE_MINUS_EPSILON);
 }
 
 // Whether `u` falls within `chance`. It is then stretched over [0, 1) again.
@@ -83,7 +83,7 @@ FUNCTION Vec2 sample_concentric_disc(Vec2 u) {
     bool x_is_major = absolute(a) > absolute(b);
     float radius = x_is_major ? a : b;
     if (radius == 0.0f) return {0.0f, 0.0f};
-    float turns = 0.125f * (x_is_major ? b : a) / radius;
+    float turns = 0.125f * (x_is_major ? b : a) * reciprocal(radius);
     CosSin angle = cos_sin_turns(x_is_major ? turns : 0.25f - turns);
     return {radius * angle.cosine, radius * angle.sine};
 }

@@ -19,7 +19,7 @@ FUNCTION Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.
 FUNCTION Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 FUNCTION Vec3 operator*(Vec3 a, Vec3 b) { return {a.x * b.x, a.y * b.y, a.z * b.z}; }
 FUNCTION Vec3 operator*(Vec3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
-FUNCTION Vec3 operator/(Vec3 a, float s) { return a * (1.0f / s); }
+FUNCTION Vec3 operator/(Vec3 a, float s) { return a * reciprocal(s); }
 FUNCTION Vec3 absolute(Vec3 a) { return {absolute(a.x), absolute(a.y), absolute(a.z)}; }
 FUNCTION Vec3 exp_negative(Vec3 x) {
     return {exp_negative(x.x), exp_negative(x.y), exp_negative(x.z)};
@@ -73,7 +73,7 @@ struct Frame {
 // Duff et al., "Building an Orthonormal Basis, Revisited", 2017.
 FUNCTION Frame frame_from_z(Vec3 z) {
     float sign = z.z < 0.0f ? -1.0f : 1.0f;
-    float a = -1.0f / (sign + z.z), b = z.x * z.y * a;
+    float a = -reciprocal(sign + z.z), b = z.x * z.y * a;
     return {{multiply_add(sign * z.x * z.x, a, 1.0f), sign * b, -sign * z.x},
             {b, multiply_add(z.y * z.y, a, sign), -z.y},
             z};

@@ -23,7 +23,7 @@ FUNCTION uint warp_number(float& u, float& pdf, StartOf start_of) {
             end = next;
     }
     float width = (float)(end - start);
-    u = minimum(((float)step + (scaled - (float)start) / width) * (1.0f / COUNT),
+    u = minimum(((float)step + (scaled - (float)start) * reciprocal(width)) * (1.0f / COUNT),
                 ONE_MINUS_EPSILON);
     pdf *= width * (COUNT / 256.0f);
     return step;

@@ -25,12 +25,12 @@ FUNCTION Vec3 lobe_pole(const GuideLobe& lobe, Vec3 from) {
 // Takes uniform directions to the lobe's. The opposite pole takes them back.
 FUNCTION Vec3 moebius_map(Vec3 pole, Vec3 direction) {
     Vec3 sum = pole + direction;
-    return multiply_add(sum, (1.0f - length_squared(pole)) / length_squared(sum), pole);
+    return multiply_add(sum, (1.0f - length_squared(pole)) * reciprocal(length_squared(sum)), pole);
 }
 
 // With the lobe's chance.
 FUNCTION float lobe_pdf(const GuideLobe& lobe, Vec3 pole, Vec3 direction) {
-    return square((1.0f - length_squared(pole)) / length_squared(direction - pole)) *
+    return square((1.0f - length_squared(pole)) * reciprocal(length_squared(direction - pole))) *
            (lobe_chance(lobe) * (0.25f * INVERSE_PI));
 }
 

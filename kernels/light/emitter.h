@@ -13,7 +13,7 @@ struct SphericalTriangle {
 };
 
 FUNCTION SphericalTriangle project_triangle(const Vertices& vertices, Vec3 from) {
-    constexpr float MAX_DISTANCE_RATIO_SQUARED = 16.0f, MIN_SOLID_ANGLE = 1e-3f;
+    constexpr float MAX_DISTANCE_RATIO_SQUARED = 4.0f, MIN_SOLID_ANGLE = 1e-3f;
     SphericalTriangle t = {vertices.a - from, vertices.b - from, vertices.c - from, 0.0f, 0.0f};
     float size_squared = maximum(length_squared(t.b - t.a), length_squared(t.c - t.a));
     if (length_squared(t.a) > MAX_DISTANCE_RATIO_SQUARED * size_squared) return t;
@@ -37,8 +37,8 @@ FUNCTION Vec3 sample_spherical_triangle(const SphericalTriangle& t, Vec2 u) {
     Vec3 cut = reflect(t.a, normalize_or(bisector, t.a));
     float one_minus_cos_cut = 0.5f * length_squared(cut - t.b),
           one_minus_cos = u.y * one_minus_cos_cut;
-    float t_cut =
-        safe_sqrt(u.y * (2.0f - one_minus_cos) / maximum(2.0f - one_minus_cos_cut, 1e-12f));
+    float t_cut = safe_sqrt(u.y * (2.0f - one_minus_cos) *
+                            reciprocal(maximum(2.0f - one_minus_cos_cut, 1e-12f)));
     return normalize(multiply_add(
         cut, t_cut, t.b * (1.0f - one_minus_cos - t_cut * (1.0f - one_minus_cos_cut))));
 }
@@ -55,7 +55,7 @@ FUNCTION float area_sampling_pdf(Vec3 area_normal, Vec3 direction, float distanc
 
 FUNCTION float emitter_pdf(const Vertices& vertices, Vec3 from, Vec3 direction, float distance) {
     float solid_angle = project_triangle(vertices, from).solid_angle;
-    return solid_angle > 0.0f ? 1.0f / solid_angle
+    return solid_angle > 0.0f ? reciprocal(solid_angle)
                               : area_sampling_pdf(area_normal(vertices), direction, distance);
 }
 
@@ -75,7 +75,7 @@ FUNCTION LightSample sample_emitter(const Scene& scene, uint index, Vec3 from, V
     if (projected.solid_angle > 0.0f) {
         sample.direction = sample_spherical_triangle(projected, u);
         distance = -height / dot(front, sample.direction);
-        sample.pdf = 1.0f / projected.solid_angle;
+        sample.pdf = reciprocal(projected.solid_angle);
         barycentrics = splat(0.0f);
         if (USES(scene, FEATURE_EMISSION_TEXTURES | FEATURE_ALPHA))
             barycentrics =

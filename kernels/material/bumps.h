@@ -57,5 +57,5 @@ FUNCTION Vec3 ensure_valid_reflection(Vec3 normal, Vec3 unmapped, Vec3 wo) {
 FUNCTION Vec3 compensate_double_tint(Vec3 color, Vec3 normal, Vec3 geometric_normal) {
     float below_fraction = minimum(multiply_add(dot(normal, geometric_normal), -0.5f, 0.5f), 0.5f);
     Vec3 divisor = mix(splat(1.0f), color, below_fraction);
-    return {color.x / divisor.x, color.y / divisor.y, color.z / divisor.z};
+    return color * Vec3{reciprocal(divisor.x), reciprocal(divisor.y), reciprocal(divisor.z)};
 }

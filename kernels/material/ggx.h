@@ -17,7 +17,7 @@ FUNCTION float ggx_distribution(Vec3 normal, Vec3 wm, float alpha) {
     // The cross product keeps the sine's precision near the peak.
     float denominator =
         multiply_add(square(alpha), square(dot(normal, wm)), length_squared(cross(normal, wm)));
-    return square(alpha / denominator) * INVERSE_PI;
+    return square(alpha * reciprocal(denominator)) * INVERSE_PI;
 }
 
 // cosine (1 + 2 Lambda)
@@ -34,8 +34,8 @@ struct MicrofacetTerms {
 
 FUNCTION MicrofacetTerms combine_terms(float distribution, float cos_o, float cos_i, float smith_o,
                                        float smith_i) {
-    return {2.0f * distribution / (cos_o + smith_o),
-            cos_i * (cos_o + smith_o) / multiply_add(cos_i, smith_o, cos_o * smith_i)};
+    return {2.0f * distribution * reciprocal(cos_o + smith_o),
+            cos_i * (cos_o + smith_o) * reciprocal(multiply_add(cos_i, smith_o, cos_o * smith_i))};
 }
 
 FUNCTION MicrofacetTerms microfacet_terms(Vec3 normal, Vec3 wm, float cos_o, float cos_i,

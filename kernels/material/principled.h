@@ -170,7 +170,7 @@ FUNCTION Bsdf principled_bsdf(const Scene& scene, const MaterialParams& params, 
             ? anisotropic_albedo(scene, params.anisotropy_table, params.roughness,
                                  params.anisotropy, to_local(anisotropy_frame(bsdf), wo))
             : reflection_albedo(scene, params.roughness, dot(params.normal, wo));
-    float energy_compensation = 1.0f / (schlick_albedo.x + schlick_albedo.y) - 1.0f;
+    float energy_compensation = reciprocal(schlick_albedo.x + schlick_albedo.y) - 1.0f;
     Vec3 layer = multiply_add(dielectric.f0, energy_compensation, splat(1.0f)) * params.specular;
     Vec3 metal_gain = multiply_add(conductor.f0, energy_compensation, splat(1.0f)) * metal;
     bsdf.specular_f0 = multiply_add(layer * dielectric.f0, layered, metal_gain * conductor.f0);
@@ -200,7 +200,7 @@ FUNCTION Bsdf principled_bsdf(const Scene& scene, const MaterialParams& params, 
 
     float total = 0.0f;
     for (float chance : bsdf.chances) total += chance;
-    float scale = total > 1e-20f ? 1.0f / total : 0.0f;
+    float scale = total > 1e-20f ? reciprocal(total) : 0.0f;
     for (float& chance : bsdf.chances) chance *= scale;
     return bsdf;
 }

@@ -33,6 +33,21 @@ fn elementary_functions_are_right_to_a_few_roundings() {
     }
 }
 
+/// A GPU's does so by itself.
+#[test]
+fn reciprocal_is_exact_but_flushes_subnormal_numbers() {
+    let (probe, least) = (probe(), f32::MIN_POSITIVE);
+    let exact = [least, 1e-30, 0.3, 1.0, 7.0, 1.0 / least].map(|x| (x, 1.0 / x));
+    let large = [0.0, least.next_down()].map(|x| (x, f32::INFINITY));
+    let small = [(1.0 / least).next_up(), f32::INFINITY].map(|x| (x, 0.0));
+    for (x, expected) in exact.into_iter().chain(large).chain(small) {
+        for sign in [1.0, -1.0] {
+            let found = probe.about(inspector::SCALAR_FUNCTIONS, Vec3::splat(sign * x)).value.z;
+            assert_eq!(found.to_bits(), (sign * expected).to_bits(), "{found} for {}", sign * x);
+        }
+    }
+}
+
 fn pair(probe: &Probe, pixel: u32, sample: u32, pair: u32) -> Vec2 {
     let numbers = glam::UVec3::new(pixel, sample, pair).as_vec3();
     probe.about(inspector::RANDOM_PAIR, numbers).direction.truncate()

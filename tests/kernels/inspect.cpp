@@ -129,7 +129,7 @@ static QueryResult inspect(const Scene& scene, const Query& q) {
     if (q.kind == SCALAR_FUNCTIONS) {
         CosSin angle = cos_sin_turns(q.u.x);
         return {{angle.cosine, angle.sine, arc_tangent(q.u.y, q.u.x)},
-                {logarithm(q.u.z), exp_negative(q.u.z), 0.0f},
+                {logarithm(q.u.z), exp_negative(q.u.z), reciprocal(q.u.z)},
                 0.0f,
                 0};
     }
