@@ -5,6 +5,11 @@
 
 constexpr uint WARP_SIZE = 32, ALL_LANES = 0xffffffffu;
 
+// How many of the lanes in the mask `lanes` come before this one.
+FUNCTION uint lane_rank(uint lanes) {
+    return popcount(lanes & ((1u << threadIdx.x % WARP_SIZE) - 1));
+}
+
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
     checksum(const __grid_constant__ ChecksumRanges all) {
     for (uint slot = 0; slot < all.range_count; slot++) {

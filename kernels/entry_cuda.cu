@@ -1,9 +1,11 @@
 // The kernels for the GPU: a wavefront path tracer. Each wave refills the pool with camera rays,
-// traces every path's ray, shades the hits into a second buffer, and traces the shadow rays.
+// traces every path's ray, sorts the hits, shades them into a second buffer, and traces the shadow
+// rays.
 #include "common_cuda.h"
 #include "geometry/traversal.h"
 #include "guide/learn.h"
 #include "page_cache.h"
+#include "shading_order.h"
 #include "trace_data.h"
 #include "box_test_cuda.h"
 
@@ -11,7 +13,7 @@ constexpr bool HAS_INSTANCES = SCENE_FEATURES & FEATURE_INSTANCES;
 constexpr bool HAS_LIFTS = SCENE_FEATURES & FEATURE_NORMALS;
 constexpr bool HAS_DATA = SCENE_FEATURES & DATA_FEATURES;
 // Tuned on an H200: see docs/performance.md. Instances need the 64 registers of 8 blocks.
-constexpr uint TRACE_BLOCKS_PER_SM = HAS_INSTANCES ? 8 : 9, SHADE_BLOCKS_PER_SM = 7;
+constexpr uint TRACE_BLOCKS_PER_SM = HAS_INSTANCES ? 8 : 9, SHADE_BLOCKS_PER_SM = 2;
 // A warp fetches new rays when this many lanes are idle.
 constexpr uint REFILL_LANES = 8;
 // A warp keeps testing triangles while this many lanes have some pending. A lane with pending
@@ -41,11 +43,6 @@ FUNCTION void store_start(float4* origins, Vec3* bases, uint index, const RaySta
                           uint word) {
     __stcs(origins + index, pack_float4(start.origin, bits_to_float(word)));
     if (HAS_LIFTS && start.is_lifted) bases[index] = start.base;
-}
-
-// How many of the lanes in the mask `lanes` come before this one.
-FUNCTION uint lane_rank(uint lanes) {
-    return popcount(lanes & ((1u << threadIdx.x % WARP_SIZE) - 1));
 }
 
 FUNCTION uint path_count(const Wave& wave) {
@@ -220,7 +217,8 @@ template <bool SHADOWS, bool PILOT = false> FUNCTION void trace(const Wave& wave
         uint refill_threshold = next < count ? WARP_SIZE - REFILL_LANES : 0;
         do {
             if (!traversal.pending_triangles && has_nodes(traversal))
-                visit_node<HAS_INSTANCES>(wave.scene, ray, traversal, stack);
+                visit_node<HAS_INSTANCES, !SHADOWS || HAS_INSTANCES>(wave.scene, ray, traversal,
+                                                                     stack);
             do {
                 if (traversal.pending_triangles)
                     visit_triangle<SHADOWS, HAS_INSTANCES>(wave.scene, ray, traversal, stack);
@@ -273,14 +271,20 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
                           float_to_bits(to_light.w) & LIFTED);
 }
 
-// Paths are shaded in pool order: sorting a block's paths by material gains 4% or less.
+extern "C" __global__ void __launch_bounds__(SHADE_THREADS)
+    sort_hits(const __grid_constant__ Wave wave) {
+    sort_indices(path_count(wave), wave.shading_order,
+                 [&](uint index) { return shading_key(wave.scene, load_hit(wave, index)); });
+}
+
 template <bool GUIDED> FUNCTION void shade_wave(const Wave& wave) {
-    uint index = blockIdx.x * BLOCK_THREADS + threadIdx.x, count = path_count(wave);
-    if (index - index % WARP_SIZE >= count) return;
+    uint place = blockIdx.x * SHADE_THREADS + threadIdx.x, count = path_count(wave);
+    if (place - place % WARP_SIZE >= count) return;
     Path path;
     ShadowRay shadow;
     ShadeResult result = {};
-    if (index < count) {
+    if (place < count) {
+        uint index = __ldcs(wave.shading_order + place);
         path = load_path(wave, index);
         Hit hit = load_hit(wave, index);
         Tasks tasks = {wave.tasks, wave.task_count};
@@ -317,14 +321,14 @@ template <bool GUIDED> FUNCTION void shade_wave(const Wave& wave) {
 }
 
 // For waves without guides, which it makes 3% faster than `shade_guided` does.
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, SHADE_BLOCKS_PER_SM)
+extern "C" __global__ void __launch_bounds__(SHADE_THREADS, SHADE_BLOCKS_PER_SM)
     shade(const __grid_constant__ Wave wave) {
 #ifndef SHADES_ONLY_GUIDED
     shade_wave<false>(wave);
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, SHADE_BLOCKS_PER_SM)
+extern "C" __global__ void __launch_bounds__(SHADE_THREADS, SHADE_BLOCKS_PER_SM)
     shade_guided(const __grid_constant__ Wave wave) {
     shade_wave<true>(wave);
 }

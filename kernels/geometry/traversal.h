@@ -146,6 +146,11 @@ FUNCTION uint prefer(uint candidates, uint preferred) {
     return candidates & preferred ? candidates & preferred : candidates;
 }
 
+FUNCTION uint nearest_child(uint children, const Ray& ray) {
+    uint masks = ray.near_child_masks;
+    return prefer(prefer(prefer(children, masks), masks >> 8), masks >> 16);
+}
+
 // Moves the ray into the space of an entry of the tree over the instances. Returns the node to
 // intersect: that entry, or for a leaf the root of its prototype.
 FUNCTION const NodeWords* enter_instance_tree(const Scene& scene, uint index, bool is_leaf,
@@ -167,17 +172,17 @@ FUNCTION const NodeWords* enter_instance_tree(const Scene& scene, uint index, bo
 }
 
 // Intersects the next node's children. Requires `has_nodes` and no pending triangles. `node_at`
-// gets its index, and whether it is a leaf of the tree over the instances.
-template <bool INSTANCES, typename NodeAt>
+// gets its index, and whether it is a leaf of the tree over the instances. Without NEAR_FIRST, the
+// children are taken as they are stored, which costs a shadow ray less than the choice does.
+template <bool INSTANCES, bool NEAR_FIRST = true, typename NodeAt>
 FUNCTION void visit_next_node(const Ray& ray, Traversal& traversal, TraversalStack& stack,
                               NodeAt node_at) {
     NodeGroup group = traversal.group;
     if (!(group.bits & 0xffu)) group = stack.groups[--traversal.stack_size];
-    uint nearest = prefer(group.bits & 0xffu, ray.near_child_masks);
-    nearest = prefer(prefer(nearest, ray.near_child_masks >> 8), ray.near_child_masks >> 16);
-    uint index = group.first + popcount(group.bits >> 8 & (nearest - 1));
-    const NodeWords& node = load_struct(node_at(index, group.bits >> 16 & nearest));
-    group.bits ^= nearest;
+    uint child = NEAR_FIRST ? nearest_child(group.bits & 0xffu, ray) : group.bits & -group.bits;
+    uint index = group.first + popcount(group.bits >> 8 & (child - 1));
+    const NodeWords& node = load_struct(node_at(index, group.bits >> 16 & child));
+    group.bits ^= child;
     if (group.bits & 0xffu) stack.groups[traversal.stack_size++] = group;
 
     uint child_masks = node.links.z,
@@ -189,10 +194,10 @@ FUNCTION void visit_next_node(const Ray& ray, Traversal& traversal, TraversalSta
 }
 
 // The same in the triangles' trees.
-template <bool INSTANCES>
+template <bool INSTANCES, bool NEAR_FIRST = true>
 FUNCTION void visit_node(const Scene& scene, Ray& ray, Traversal& traversal,
                          TraversalStack& stack) {
-    visit_next_node<INSTANCES>(ray, traversal, stack, [&](uint index, bool is_leaf) {
+    visit_next_node<INSTANCES, NEAR_FIRST>(ray, traversal, stack, [&](uint index, bool is_leaf) {
         const NodeWords* nodes = tree_array<NodeWords>(scene, scene.nodes_start);
         return INSTANCES && index >= INSTANCE_NODE
                    ? enter_instance_tree(scene, index, is_leaf, ray, traversal, stack)

@@ -66,8 +66,11 @@ type Uint2 = [u32; 2];
 shared! {
     /// An index that refers to nothing.
     const NONE = u32::MAX;
-    /// Threads in a block of any of the GPU's kernels.
+    /// Threads in a block of the GPU's kernels, and in one of those that sort and shade hits.
     const BLOCK_THREADS = 128;
+    const SHADE_THREADS = 448;
+    /// A block sorts so many hits. Twice as many gain nothing.
+    const SORTED_PATHS = 9 * SHADE_THREADS;
     /// Each array of a segment starts at a multiple of this many bytes.
     const SECTION_ALIGNMENT = 256;
     /// The traversal stack's size, and so the deepest tree allowed.
@@ -350,6 +353,8 @@ shared! {
         shadows: ShadowRays,
         /// Each path's triangle; with `FEATURE_INSTANCES` or `DATA_FEATURES`, its instance after it.
         hits: PointerMut<u32>,
+        /// The indices of the paths, as `sort_hits` leaves them.
+        shading_order: PointerMut<u32>,
         sums: PointerMut<u64>,
         /// For each pixel; null unless the batch counts rays.
         ray_counts: PointerMut<u64>,
@@ -438,6 +443,7 @@ gpu_kernels! {
         generate(Wave);
         trace_paths(Wave);
         trace_data(Wave);
+        sort_hits(Wave);
         shade(Wave);
         shade_guided(Wave);
         dim_shadows(Wave);

@@ -209,7 +209,7 @@ static Kernel find_kernel(const char* wanted) {
     return [](void*) {};
 }
 
-bool launch_in_warps(const char* name, unsigned blocks, const void* wave);
+bool launch_in_warps(const char* name, unsigned blocks, unsigned threads, const void* wave);
 
 // Of the last program that this process has compiled.
 static bool is_shade_empty = false;
@@ -220,9 +220,9 @@ static void note_compilation(int count, char** options) {
     while (count--) is_shade_empty |= !strcmp(options[count], "-DSHADES_ONLY_GUIDED");
 }
 
-static void launch(const char* name, uint blocks, void* argument) {
+static void launch(const char* name, uint blocks, uint threads, void* argument) {
     if (getenv("STAND_IN_WARPS") && is_shade_empty && !strcmp(name, "shade")) return;
-    if (!getenv("STAND_IN_WARPS") || !launch_in_warps(name, blocks, argument)) find_kernel(name)(argument);
+    if (!getenv("STAND_IN_WARPS") || !launch_in_warps(name, blocks, threads, argument)) find_kernel(name)(argument);
 }
 
 // clang-format off
@@ -249,11 +249,14 @@ CALL(cuMemcpyHtoDAsync_v2, (void* to, void* from, size_t size), copy(to, from, s
 CALL(cuMemcpyDtoHAsync_v2, (void* to, void* from, size_t size), copy(to, from, size, has_rendered_lease ? "flip-download" : 0))
 CALL(cuMemsetD8Async, (void* to, unsigned char byte, size_t size), memset(to, byte, size))
 CALL(cuStreamCreate, (void**, uint))
+CALL(cuEventCreate, (void**, uint))
+CALL(cuEventRecord, (void*, void*))
+CALL(cuStreamWaitEvent, (void*, void*, uint))
 CALL(cuStreamSynchronize, (void*))
 CALL(cuModuleLoadData, (void**, void*))
 CALL(cuModuleGetFunction, (char** kernel, void*, char* name), *kernel = strdup(name))
 CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks), *blocks = 1)
-CALL(cuLaunchKernel, (char* kernel, uint blocks, uint, uint, uint, uint, uint, uint, void*, void** arguments), launch(kernel, blocks, *arguments))
+CALL(cuLaunchKernel, (char* kernel, uint blocks, uint, uint, uint threads, uint, uint, uint, void*, void** arguments), launch(kernel, blocks, threads, *arguments))
 CALL(nvrtcVersion, (int* major, int* minor), *major = nvrtc_major(), *minor = env_or("STAND_IN_NVRTC_MINOR", 0))
 CALL(nvrtcGetNumSupportedArchs, (int* count), *count = 2)
 CALL(nvrtcGetSupportedArchs, (int* list), list[0] = nvrtc_major() == 12 ? 70 : 75, list[1] = 90)

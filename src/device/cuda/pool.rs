@@ -54,6 +54,7 @@ impl PoolLayout {
                 media: self.array(),
             },
             hits: self.array::<[u32; 2]>().cast(),
+            shading_order: self.array(),
             ..Default::default()
         }
     }

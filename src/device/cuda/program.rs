@@ -47,7 +47,7 @@ pub(super) fn load<K: KernelTable<Function>>(
 }
 
 impl<A> Kernel<A> {
-    /// As many blocks as the GPU holds at once.
+    /// As many blocks of [`BLOCK_THREADS`] as the GPU holds at once.
     pub(super) fn resident_blocks(&self) -> u32 {
         self.function.resident_blocks
     }
@@ -55,7 +55,7 @@ impl<A> Kernel<A> {
     /// With a thread for each index below `count`.
     ///
     /// # Safety
-    /// As for [`Self::launch`].
+    /// As for [`Self::launch_blocks`].
     pub(super) unsafe fn launch_for_each(
         &self,
         count: u32,
@@ -67,10 +67,24 @@ impl<A> Kernel<A> {
     }
 
     /// # Safety
-    /// The arrays that `argument` points to must be on this GPU, and have room for its counts.
+    /// As for [`Self::launch_blocks`].
     pub(super) unsafe fn launch(
         &self,
         blocks: u32,
+        argument: &A,
+        stream: CUstream,
+    ) -> Result<(), Failure> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.launch_blocks(blocks, BLOCK_THREADS, argument, stream) }
+    }
+
+    /// # Safety
+    /// The arrays that `argument` points to must be on this GPU, and have room for its counts. The
+    /// kernel must be written for blocks of so many `threads`.
+    pub(super) unsafe fn launch_blocks(
+        &self,
+        blocks: u32,
+        threads: u32,
         argument: &A,
         stream: CUstream,
     ) -> Result<(), Failure> {
@@ -85,7 +99,7 @@ impl<A> Kernel<A> {
                 blocks,
                 1,
                 1,
-                BLOCK_THREADS,
+                threads,
                 1,
                 1,
                 0,

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::{Arc, RwLock};
 
-use cudarc::driver::sys::{CUcontext, CUstream, CUstream_flags};
+use cudarc::driver::sys::{CUcontext, CUevent, CUevent_flags, CUstream, CUstream_flags};
 
 use super::Handle;
 use super::memory::{Allocator, Buffer};
@@ -15,7 +15,8 @@ use crate::device::Monitor;
 use crate::layout::guide::Guides;
 use crate::layout::paging::{PILOT_STRIDE, PageUpdate};
 use crate::layout::{
-    BLOCK_THREADS, DATA_FEATURES, RayCounts, RenderKernels, Scene, Wave, WaveCounters,
+    BLOCK_THREADS, DATA_FEATURES, RayCounts, RenderKernels, SHADE_THREADS, SORTED_PATHS, Scene,
+    Wave, WaveCounters,
 };
 use crate::protocol::Failure;
 
@@ -24,10 +25,14 @@ use crate::protocol::Failure;
 const MOST_DRAINING_PATHS: u32 = 2 << 20;
 const DRAINING_WAVES: usize = 9;
 
-/// Traces paths in a stream of its own.
+/// Traces paths in streams of its own.
 pub(super) struct Wavefront {
     context: Handle<CUcontext>,
     stream: Handle<CUstream>,
+    /// A wave's shadow rays are traced there, beside the next wave's paths. In a small wave, each
+    /// kernel mostly waits for its slowest ray.
+    shadow_stream: Handle<CUstream>,
+    event: Handle<CUevent>,
     counters: Buffer,
     pacer: PrefetchPacer,
     /// It is read for each wave: see `Gpu::turn`.
@@ -59,13 +64,19 @@ impl Wavefront {
         allocator: &Allocator,
         gpu_turn: Arc<RwLock<()>>,
     ) -> Result<Self, Failure> {
-        let mut stream = null_mut();
-        // SAFETY: `stream` outlives the call.
+        let (mut streams, mut event) = ([null_mut(); 2], null_mut());
+        // SAFETY: the locals outlive the calls.
         unsafe {
-            driver!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))
-        }?;
+            for stream in &mut streams {
+                driver!(cuStreamCreate(stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+            }
+            driver!(cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        }
+        let [stream, shadow_stream] = streams.map(Handle);
         Ok(Self {
-            stream: Handle(stream),
+            stream,
+            shadow_stream,
+            event: Handle(event),
             context,
             counters: allocator.array::<WaveCounters>(DRAINING_WAVES)?,
             pacer: PrefetchPacer::new(),
@@ -113,6 +124,7 @@ impl Wavefront {
                 let shading = due.map_or(&scene.kernels, |pages| &pages.kernels);
                 self.launch(&scene.kernels, shading, &wave.ahead(index))?;
             }
+            self.make_wait(stream, self.shadow_stream.0)?;
             self.counters.read(0, &mut counters[..waves], stream)?;
             if let Some((update, pages)) = update.zip(pages) {
                 self.pacer.on_wave(&wave, counters[0].surviving_paths, update, pages.slot_count());
@@ -129,6 +141,15 @@ impl Wavefront {
         Ok(counts)
     }
 
+    /// What is next put into `stream` waits for all that is now in `other`.
+    fn make_wait(&self, stream: CUstream, other: CUstream) -> Result<(), Failure> {
+        // SAFETY: the streams and the event last as long as the context.
+        unsafe {
+            driver!(cuEventRecord(self.event.0, other))?;
+            driver!(cuStreamWaitEvent(stream, self.event.0, 0))
+        }
+    }
+
     /// Takes the wave's paths one bounce further.
     fn launch(
         &self,
@@ -136,21 +157,29 @@ impl Wavefront {
         shading: &RenderKernels<Function>,
         wave: &Wave,
     ) -> Result<(), Failure> {
-        let RenderKernels { trace_paths, trace_data, dim_shadows, trace_shadows, .. } = kernels;
-        let (stream, blocks) = (self.stream.0, wave.path_count.div_ceil(BLOCK_THREADS));
+        let RenderKernels {
+            trace_paths, trace_data, sort_hits, dim_shadows, trace_shadows, ..
+        } = kernels;
+        let (stream, shadow_stream) = (self.stream.0, self.shadow_stream.0);
+        let [blocks, sort_blocks, shade_blocks] =
+            [BLOCK_THREADS, SORTED_PATHS, SHADE_THREADS].map(|it| wave.path_count.div_ceil(it));
         let has_data = wave.scene.features & DATA_FEATURES != 0;
         let shade =
             if wave.guides == Guides::default() { &shading.shade } else { &shading.shade_guided };
         // Shading counts its reads in the same proportion as the pilot.
-        let shaded = wave.counted_by(BLOCK_THREADS / PILOT_STRIDE);
+        let shaded = wave.counted_by(SHADE_THREADS / PILOT_STRIDE);
         // SAFETY: the pool has room for the wave's paths, and the layout points into checked
         // segments, which the scene keeps.
         unsafe {
             trace_paths.launch(blocks.min(trace_paths.resident_blocks()), wave, stream)?;
             has_data.then(|| trace_data.launch(blocks, wave, stream)).transpose()?;
-            shade.launch(blocks, &shaded, stream)?;
-            has_data.then(|| dim_shadows.launch(blocks, wave, stream)).transpose()?;
-            trace_shadows.launch(blocks.min(trace_shadows.resident_blocks()), wave, stream)
+            sort_hits.launch_blocks(sort_blocks, SHADE_THREADS, wave, stream)?;
+            // Shading overwrites the last wave's shadow rays.
+            self.make_wait(stream, shadow_stream)?;
+            shade.launch_blocks(shade_blocks, SHADE_THREADS, &shaded, stream)?;
+            self.make_wait(shadow_stream, stream)?;
+            has_data.then(|| dim_shadows.launch(blocks, wave, shadow_stream)).transpose()?;
+            trace_shadows.launch(blocks.min(trace_shadows.resident_blocks()), wave, shadow_stream)
         }
     }
 
