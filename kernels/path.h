@@ -14,7 +14,7 @@
 FUNCTION float mis_weight(const Sampling& sampling, float pdf, float other_pdf, uint other_only) {
     if (!(pdf > 0.0f && other_pdf > 0.0f)) return 1.0f;
     if (sampling.strategy != STRATEGY_BOTH) return sampling.strategy == other_only ? 0.0f : 1.0f;
-    return 1.0f / (1.0f + square(other_pdf / pdf));
+    return reciprocal(1.0f + square(other_pdf * reciprocal(pdf)));
 }
 
 FUNCTION Vec3 clamp_indirect(const Sampling& sampling, Vec3 radiance, uint bounces) {
@@ -190,6 +190,7 @@ FUNCTION ShadeResult shade_surface(const Scene& scene, const Sampling& sampling,
     ShadeResult result = {};
     Guidance guidance = {};
     bool is_rough = has_rough_lobes(scene, bsdf);
+    record_next_surface(film, path, diffuse_share(bsdf));
     if (guide.cells && is_rough)
         guidance = guidance_at(guide, sampling, film, path,
                                {surface.position, bsdf.normal, bsdf.albedo, diffuse_share(bsdf)});

@@ -71,6 +71,13 @@ FUNCTION bool record_vertex(const Film& film, Path& path, const GuidedVertex& ve
     return true;
 }
 
+// Tells a training path's last record of the surface that its ray has come to.
+FUNCTION void record_next_surface(const Film& film, const Path& path, float diffuse_share) {
+    constexpr float MOST_SPECULAR_SHARE = 0.25f;
+    if (film.vertices && diffuse_share < MOST_SPECULAR_SHARE)
+        film.vertices[path.pixel].leads_to_specular = true;
+}
+
 // Roulette is by the deviation that a ray is expected to add to its pixel (Rath et al., "EARS",
 // 2022). The first guided vertex estimates that pixel's brightness.
 FUNCTION Guidance guidance_at(const Guide& guide, const Sampling& sampling, const Film& film,
@@ -89,8 +96,8 @@ FUNCTION Guidance guidance_at(const Guide& guide, const Sampling& sampling, cons
     Vec3 throughput = path.throughput * vertex.albedo;
     float least = LEAST_SURVIVAL;
     if (path.importance == 0.0f) {
-        path.importance =
-            1.0f / multiply_add(average(throughput), cell.radiance, DARK_PIXEL * guide.brightness);
+        path.importance = reciprocal(
+            multiply_add(average(throughput), cell.radiance, DARK_PIXEL * guide.brightness));
         least = film.vertices ? 1.0f : LEAST_FIRST_SURVIVAL;
     }
     float worth = square_root(length_squared(throughput) * (1.0f / 3)) * path.importance;
@@ -139,8 +146,9 @@ FUNCTION BsdfSample sample_guided(const Film& film, const Path& path, const Guid
         store_vec3(film.vertices[path.pixel].direction, result.direction);
         film.vertices[path.pixel].bsdf_pdf = result.pdf;
     }
-    float ratio =
-        result.pdf > 0.0f ? lobes_pdf(*guidance.cell, from, result.direction) / result.pdf : 0.0f;
+    float ratio = result.pdf > 0.0f
+                      ? lobes_pdf(*guidance.cell, from, result.direction) * reciprocal(result.pdf)
+                      : 0.0f;
     result.weight = result.weight / mix(1.0f, ratio, share);
     return result;
 }

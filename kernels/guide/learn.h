@@ -106,13 +106,11 @@ FUNCTION void learn_light(const CellAdder& adder, const Guide& guide, const Guid
 
 // For the path `index` of those that have just been traced.
 FUNCTION void learn_at(const Training& training, uint index) {
-    // Stands for a ray that made no further record.
-    constexpr float FAR = 16.0f;
     const TrainingVertex* vertices = training.vertices + (u64)index * TRAINING_VERTICES;
     const Guide& guide = training.guide;
     uint number = training.first_path + index, last = vertices[0].cell;
     if (last == 0) return;
-    float light = 0.0f, distance = FAR;
+    float light = 0.0f, distance = FARTHEST_LOBE;
     u64 checksum = 0;
     for (uint i = last; i > 0; i--) {
         const TrainingVertex& vertex = load_struct(vertices + i);
@@ -124,7 +122,10 @@ FUNCTION void learn_at(const Training& training, uint index) {
         if (number / 32 % PLACE_STRIDE == 0) learn_place(adder, cell, vertex);
         learn_light(adder, guide, cell, vertex, light + vertex.found, distance);
         light += vertex.found + vertex.direct;
-        if (i > 1) distance = length(vec3(vertex.position) - vec3(vertices[i - 1].position));
+        // Light that glass has bent comes from no place along the ray.
+        const TrainingVertex& before = vertices[i - 1];
+        distance = before.leads_to_specular ? FARTHEST_LOBE
+                                            : length(vec3(vertex.position) - vec3(before.position));
     }
     const TrainingVertex& first = vertices[1];
     float indirect = first.bounces > 0 ? light : light - first.direct - first.found;
@@ -133,6 +134,7 @@ FUNCTION void learn_at(const Training& training, uint index) {
     RoundSums& sums = training.round_sums[number % ROUND_COPIES];
     accumulate(&sums.reflected, training_term(light / guide.brightness));
     accumulate(&sums.indirect, training_term(indirect / guide.brightness));
+    if (first.leads_to_specular && first.diffuse_share > 0.5f) accumulate(&sums.caustic_paths, 1);
     accumulate(&sums.squared_error,
                training_term(minimum(square(error * first.importance), MOST_SQUARED_ERROR)));
     accumulate(&sums.checksum, checksum);

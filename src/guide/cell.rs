@@ -5,8 +5,9 @@
 use glam::DVec3;
 
 use super::chances::integer_starts;
-use super::lobes::Mixture;
+use super::lobes::{Lobe, Mixture};
 use super::sums::amount;
+use super::tree::{Search, Split};
 use crate::layout::guide::{
     CellLight, CellSums, DARK_CELL_DIVISOR, GuideCell, LIGHT_COLUMNS, LIGHT_ROWS, LightBins,
     PLACE_STRIDE, SPLIT_AXES,
@@ -29,6 +30,10 @@ pub(super) struct Cell {
     mixture: Mixture,
     center: DVec3,
     size: f64,
+    /// The mean of its vertices', which is short where they differ.
+    normal: DVec3,
+    /// The plane that would halve it.
+    pub split: Split,
     radiance: f64,
     /// The mean squares of one light sample's radiance, and of one further bounce's.
     squared_direct: f64,
@@ -50,6 +55,8 @@ impl Cell {
             mixture: Mixture::even(),
             center: DVec3::ZERO,
             size: 1.0,
+            normal: DVec3::ZERO,
+            split: Split::default(),
             radiance,
             squared_direct: radiance * radiance,
             squared_indirect: radiance * radiance,
@@ -57,23 +64,34 @@ impl Cell {
         }
     }
 
-    /// `brightness` is that of the guide which the paths followed. Returns the node that would split it.
-    pub fn fit(&mut self, sums: &CellSums, brightness: f64) -> u32 {
+    /// `brightness` is that of the guide which the paths followed.
+    pub fn fit(&mut self, sums: &CellSums, brightness: f64) {
         let (center, size) = (self.center, self.size);
-        let node = self.fit_place(sums);
+        self.fit_place(sums);
         self.fit_light(sums, brightness);
         self.mixture.fit(sums, [center, self.center], size);
-        node
+    }
+
+    pub fn narrow_lobes(&self) -> Vec<Lobe> {
+        self.mixture.narrow_lobes(self.center)
+    }
+
+    /// `narrow` has those of every cell, and `search` finds the cells that have any.
+    pub fn learn_from_neighbours(&mut self, search: &Search, narrow: &[Vec<Lobe>]) {
+        /// In its own sizes.
+        const REACH: f64 = 6.0;
+        let near = search.cells_near(self.center, REACH * self.size);
+        self.mixture.adopt(self.center, self.normal, near.flat_map(|cell| &narrow[cell]).copied());
     }
 
     /// A node splits at the mean of the coordinate that varies most.
-    fn fit_place(&mut self, sums: &CellSums) -> u32 {
+    fn fit_place(&mut self, sums: &CellSums) {
         /// The sums resolve no less than this share of the last size.
         const MOST_SHRINKING: f64 = 1.0 / 1024.0;
         const LEAST_SIZE: f64 = 1e-7;
         let count = amount(sums.vertices);
         if count < 2.0 {
-            return 0;
+            return;
         }
         let means = sums.coordinates.map(|sum| amount(sum) / count);
         let variance = |axis: usize| {
@@ -86,9 +104,8 @@ impl Cell {
             |&axis: &usize| variance(axis) * if axis < 3 { 1.0 / spread } else { NORMAL_WEIGHT };
         let axes = 0..SPLIT_AXES as usize;
         let axis = axes.max_by(|a, b| score(a).total_cmp(&score(b))).expect("there are axes");
-        let (mean, bits) =
-            if axis < 3 { (self.center[axis], axis) } else { (means[axis], axis + 1) };
-        (mean as f32).to_bits() & !7 | bits as u32
+        self.normal = DVec3::from_slice(&means[3..]);
+        self.split = Split::new(axis, if axis < 3 { self.center[axis] } else { means[axis] });
     }
 
     fn fit_light(&mut self, sums: &CellSums, brightness: f64) {

@@ -6,11 +6,12 @@ use glam::DVec3;
 
 use super::chances::integer_starts;
 use super::sums::amount;
-use crate::layout::guide::{CellSums, GUIDE_LOBES, GuideLobe, LOBE_CHANCE_BITS, LobeSums};
+use crate::layout::guide::{
+    CellSums, FARTHEST_LOBE, GUIDE_LOBES, GuideLobe, LOBE_CHANCE_BITS, LobeSums,
+};
 
 const COUNT: usize = GUIDE_LOBES as usize;
-/// In render units. Light from farther away has no parallax.
-const FARTHEST: f64 = 16.0;
+const FARTHEST: f64 = FARTHEST_LOBE as f64;
 /// The lengths of a pole. The longest makes a lobe 0.3° wide.
 const WIDEST: f64 = 0.02;
 const NARROWEST: f64 = 0.996;
@@ -21,7 +22,7 @@ const LEAST_SHARE: f64 = 0.2;
 const MOST_SHARE: f64 = 0.85;
 
 #[derive(Clone, Copy)]
-struct Lobe {
+pub(super) struct Lobe {
     center: DVec3,
     radius: f64,
     chance: f64,
@@ -41,6 +42,19 @@ impl Lobe {
     fn pole(&self, from: DVec3) -> DVec3 {
         let to_center = self.center - from;
         to_center / (to_center.length_squared() + self.radius * self.radius).sqrt()
+    }
+
+    /// With its chance.
+    fn pdf(&self, from: DVec3, direction: DVec3) -> f64 {
+        let pole = self.pole(from);
+        let root = (1.0 - pole.length_squared()) / direction.distance_squared(pole);
+        self.chance * root * root / (4.0 * PI)
+    }
+
+    /// Its direction, and its pdf there.
+    fn peak(&self, from: DVec3) -> (DVec3, f64) {
+        let direction = (self.center - from).normalize_or(DVec3::Z);
+        (direction, self.pdf(from, direction))
     }
 
     /// A step of Fisher scoring. `size` is the one to which the sums are relative.
@@ -100,6 +114,10 @@ impl Outlier {
     }
 }
 
+fn index_of_least(values: [f64; COUNT]) -> usize {
+    (0..COUNT).min_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
+}
+
 #[derive(Clone)]
 pub(super) struct Mixture {
     lobes: [Lobe; COUNT],
@@ -128,15 +146,71 @@ impl Mixture {
             *weight = amount(sums.weight).max(0.0) + prior * self.share * lobe.chance + 1e-12;
             lobe.fit(sums, centers[1], size);
         }
-        let weakest = (0..COUNT).min_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
+        let weakest = index_of_least(weights);
         if let Some(outlier) = Outlier::unpack(sums.outlier)
             && outlier.weight > weights[weakest]
         {
             (self.lobes[weakest], weights[weakest]) = (outlier.lobe(centers, size), outlier.weight);
         }
+        self.set_chances(weights, total + prior);
+    }
+
+    /// `total` is the weight of all rays.
+    fn set_chances(&mut self, weights: [f64; COUNT], total: f64) {
         let of_lobes: f64 = weights.iter().sum();
         self.lobes.iter_mut().zip(weights).for_each(|(lobe, it)| lobe.chance = it / of_lobes);
-        self.share = (of_lobes / (total + prior)).clamp(LEAST_SHARE, MOST_SHARE);
+        self.share = (of_lobes / total).clamp(LEAST_SHARE, MOST_SHARE);
+    }
+
+    /// The lobes, each with its chance among all rays.
+    fn shares(&self) -> [Lobe; COUNT] {
+        self.lobes.map(|lobe| Lobe { chance: lobe.chance * self.share, ..lobe })
+    }
+
+    /// The BSDF counts as even over a hemisphere.
+    fn pdf(&self, from: DVec3, direction: DVec3) -> f64 {
+        let of_lobes: f64 = self.lobes.iter().map(|lobe| lobe.pdf(from, direction)).sum();
+        of_lobes * self.share + (1.0 - self.share) / (2.0 * PI)
+    }
+
+    /// Those that another cell would seldom find by its own paths, as toward the light of a caustic.
+    pub fn narrow_lobes(&self, from: DVec3) -> Vec<Lobe> {
+        const LEAST_PEAK_PDF: f64 = 80.0;
+        self.shares().into_iter().filter(|lobe| lobe.peak(from).1 > LEAST_PEAK_PDF).collect()
+    }
+
+    /// Takes the strongest of the neighbours' `narrow` lobes that it lacks, if one of its own is
+    /// worth less. `normal` is the mean of the cell's.
+    pub fn adopt(&mut self, from: DVec3, normal: DVec3, narrow: impl Iterator<Item = Lobe>) {
+        /// A lobe is lacking if its pdf is so many times the mixture's.
+        const LACK: f64 = 100.0;
+        /// It may not shine here, so it gets this part of its chance, and at most of the lobes'.
+        const TRUST: f64 = 0.5;
+        let unturned = 1.0 - normal.length();
+        let mut best: Option<Lobe> = None;
+        for lobe in narrow {
+            let least = best.map_or(0.0, |best| best.chance);
+            if lobe.chance <= least {
+                continue;
+            }
+            let (direction, pdf) = lobe.peak(from);
+            let cosine = (unturned + normal.dot(direction)).min(1.0);
+            if lobe.chance * cosine > least && pdf * cosine > LACK * self.pdf(from, direction) {
+                best = Some(Lobe { chance: lobe.chance * cosine, ..lobe });
+            }
+        }
+        let Some(best) = best else { return };
+        // A lobe is worth less where others cover it.
+        let worths = self.shares().map(|lobe| {
+            let (direction, pdf) = lobe.peak(from);
+            lobe.chance * pdf / self.pdf(from, direction)
+        });
+        let weakest = index_of_least(worths);
+        if TRUST * best.chance > worths[weakest] {
+            let mut weights = self.shares().map(|lobe| lobe.chance);
+            (self.lobes[weakest], weights[weakest]) = (best, TRUST * best.chance.min(self.share));
+            self.set_chances(weights, 1.0);
+        }
     }
 
     pub fn pack(&self) -> [GuideLobe; COUNT] {

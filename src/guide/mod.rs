@@ -11,6 +11,7 @@ mod sums;
 #[cfg(test)]
 mod tests;
 mod trainer;
+mod tree;
 
 use std::marker::PhantomData;
 use std::sync::Arc;

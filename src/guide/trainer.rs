@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::cell::Cell;
 use super::schedule::{depth_in, paths_in, rounds_for, stage_of};
 use super::sums::{TrainingSums, amount};
+use super::tree::Tree;
 use super::{Guide, Stages};
 use crate::layout::guide::{GUIDE_STAGES, GUIDED_BOUNCES, TRAINING_BITS, Training};
 use crate::layout::{NONE, Sampling, View};
@@ -15,9 +16,13 @@ use crate::layout::{NONE, Sampling, View};
 /// Where less of the light has bounced twice, as on an object under a sky, evenly spread samples
 /// are better than guided ones.
 const LEAST_INDIRECT_SHARE: f64 = 1.0 / 3.0;
+/// Caustics are worth a guide however little light they carry, if this share of the paths may see one.
+const LEAST_CAUSTIC_SHARE: f64 = 0.02;
 const LEAST_VARIANCE: f64 = 0.01;
-/// Roulette waits for a tree this deep.
-const LEAST_ROULETTE_DEPTH: u32 = 4;
+/// Roulette waits for so many cells.
+const LEAST_ROULETTE_CELLS: usize = 16;
+/// Fewer are fitted sooner than another thread wakes.
+const CELLS_PER_TASK: usize = 64;
 
 /// Paths that a device is to trace.
 pub(crate) struct Round {
@@ -34,9 +39,9 @@ pub(crate) struct Trainer {
     rounds_done: u32,
     /// The first round found nothing to learn.
     is_needless: bool,
+    /// As they were last fitted. The tree may have split them since.
     cells: Vec<Cell>,
-    /// Of the nodes, by their numbers.
-    splits: Vec<u32>,
+    tree: Tree,
     brightness: f32,
     /// Of one path, relative to its pixel's brightness.
     variance: f64,
@@ -52,7 +57,7 @@ impl Trainer {
             rounds_done: 0,
             is_needless: false,
             cells: vec![Cell::root(0.0)],
-            splits: vec![0],
+            tree: Tree::of_one_cell(),
             // The first round then counts in the film's units.
             brightness: ((1 << TRAINING_BITS) as f32 / sampling.film_scale).min(f32::MAX),
             variance: 1.0,
@@ -82,15 +87,15 @@ impl Trainer {
         })
     }
 
+    /// The halves of a cell that has just been split are alike.
     fn guide(&self) -> Guide {
-        let has_roulette = self.cells.len() >= 1 << LEAST_ROULETTE_DEPTH;
-        let split = |node: usize| self.splits.get(node).copied().unwrap_or(0);
-        let variance = has_roulette.then_some(self.variance);
+        let variance = (self.tree.cell_count() >= LEAST_ROULETTE_CELLS).then_some(self.variance);
+        let cells = self.cells.par_iter().with_min_len(CELLS_PER_TASK);
+        let packed: Vec<_> = cells.map(|cell| cell.pack(variance)).collect();
+        let halves = self.tree.cell_count() / packed.len();
         Guide {
-            cells: self.cells.par_iter().with_min_len(256).map(|it| it.pack(variance)).collect(),
-            nodes: (0..self.splits.len())
-                .map(|node| [node, 2 * node, 2 * node + 1, 0].map(split))
-                .collect(),
+            cells: (0..self.tree.cell_count()).map(|cell| packed[cell / halves]).collect(),
+            nodes: self.tree.pack(),
             brightness: self.brightness,
         }
     }
@@ -105,21 +110,40 @@ impl Trainer {
         }
         self.rounds_done += 1;
         if self.rounds_done == 1 {
-            self.is_needless = amount(totals.indirect) <= LEAST_INDIRECT_SHARE * reflected;
+            self.is_needless = amount(totals.indirect) <= LEAST_INDIRECT_SHARE * reflected
+                && (totals.caustic_paths as f64) < LEAST_CAUSTIC_SHARE * paths;
             self.cells = vec![Cell::root(self.brightness.into())];
             return;
         }
         self.variance = (amount(totals.squared_error) / paths).max(LEAST_VARIANCE);
-        let cells = self.cells.par_iter_mut().enumerate().with_min_len(64);
-        let splits: Vec<u32> =
-            cells.map(|(index, cell)| cell.fit(&sums.of_cell(index), before)).collect();
+        self.fit_cells(sums, before);
         if (0..GUIDE_STAGES).any(|stage| rounds_for(stage, &self.sampling) == self.rounds_done) {
             self.guides.push((self.rounds_done, self.guide().into()));
         }
+        self.share_narrow_lobes();
         if self.cells.len() < 1 << depth_in(self.rounds_done) {
-            self.splits.extend(splits);
-            self.cells = self.cells.iter().flat_map(|cell| [cell.clone(), cell.clone()]).collect();
+            self.tree.split_cells(self.cells.iter().map(|cell| cell.split));
         }
+    }
+
+    /// `brightness` is that of the guide which the paths followed.
+    fn fit_cells(&mut self, sums: &TrainingSums, brightness: f64) {
+        let count = self.tree.cell_count();
+        let fit = |index: usize| {
+            let mut cell = self.cells[index * self.cells.len() / count].clone();
+            cell.fit(&sums.of_cell(index), brightness);
+            cell
+        };
+        self.cells = (0..count).into_par_iter().with_min_len(CELLS_PER_TASK).map(fit).collect();
+    }
+
+    /// Few paths find a caustic's light, so it spreads from the cells that have. Pixels get no lobe
+    /// that a round has not tried since: that would add 3% to the noise of a room.
+    fn share_narrow_lobes(&mut self) {
+        let narrow = Vec::from_iter(self.cells.iter().map(Cell::narrow_lobes));
+        let search = self.tree.among(narrow.iter().map(|lobes| !lobes.is_empty()));
+        let cells = self.cells.par_iter_mut().with_min_len(CELLS_PER_TASK);
+        cells.for_each(|cell| cell.learn_from_neighbours(&search, &narrow));
     }
 
     /// Of samples that need no further round.

@@ -119,6 +119,28 @@ fn guiding_halves_the_rays_to_equal_noise_under_indirect_light() {
 }
 
 #[test]
+fn sun_through_solid_glass_is_found_by_most_pixels_and_has_its_brightness() {
+    let level = |y: f32, x: f32| panel(y * Vec3::Y, 10.0 * Vec3::Z, x * 10.0 * Vec3::X);
+    let slab = [level(0.5, 1.0), level(0.4, -1.0)].map(|face| (face, glass(0.0)));
+    let mut scene = scene_of(slab.into_iter().chain([(level(-0.5, 1.0), matte(0.2))]));
+    scene.lights.push(Light::Sun {
+        direction: Vec3::NEG_Y,
+        irradiance: Vec3::ONE,
+        diameter_degrees: 3.0,
+    });
+    let [guided, plain] = [true, false].map(|is_guided| {
+        let all = pixels(&scene, is_guided, 0).0;
+        all[all.len() / 2..].to_vec()
+    });
+    // Two faces of index 1.5 pass 0.96 / 1.04 of the sun, and return 0.155 of the floor's light.
+    let expected = 0.2 / std::f64::consts::PI * (0.96 / 1.04) / (1.0 - 0.2 * 0.155);
+    let lit = |floor: &[f64]| average(floor.iter().map(|&it| f64::from(it > 0.2 * expected)));
+    assert!(lit(&guided) > 0.8 && lit(&plain) < 0.02, "{} and {}", lit(&guided), lit(&plain));
+    let mean = average(guided.iter().copied());
+    assert!((mean / expected - 1.0).abs() < 0.05, "{mean} for {expected}");
+}
+
+#[test]
 fn object_under_a_sky_is_not_guided() {
     let scene = under(patchy_sky(), scene_of([(ball(Vec3::ZERO, 0.5, 8), matte(0.8))]));
     assert!(pixels(&scene, true, 0) == pixels(&scene, false, 0));

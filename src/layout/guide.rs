@@ -11,6 +11,8 @@ shared! {
     /// Each guided bounce adds a little variance to the throughput, which longer paths would compound.
     const GUIDED_BOUNCES = 16;
     const GUIDE_LOBES = 4;
+    /// In render units. Light from farther away has no parallax.
+    const FARTHEST_LOBE = 16;
     /// A lobe's chance counts in units of 2^-this.
     const LOBE_CHANCE_BITS = 16;
     /// The square of a light sample's two random numbers is cut into bins.
@@ -115,8 +117,10 @@ shared! {
         /// As the path's.
         importance: f32,
         bounces: u32,
+        /// Whether the path went on to glass or a mirror, before its next record.
+        leads_to_specular: u32,
         /// Makes it a whole number of wide loads.
-        unused: [u32; 3],
+        unused: [u32; 2],
     }
 
     /// Over the directions that a lobe accounts for. Each is weighted by the variance that it adds.
@@ -156,6 +160,8 @@ shared! {
         /// Light that was reflected, and that was more than once, over the guide's brightness.
         reflected: u64,
         indirect: u64,
+        /// The paths that went on from their first, matte vertex to glass or a mirror.
+        caustic_paths: u64,
         /// Of the light, relative to its pixel.
         squared_error: u64,
         /// Of all that the paths added to cells: each term times its word's odd number.
