@@ -2,7 +2,7 @@
 
 PROFILE ?= release
 RANKS ?= 2
-QUALITY ?= --size 800x450 --spp 512 --clamp 4
+QUALITY ?= --size 800x450 --spp 512 --clamp 4 --guiding off
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 RAYTRACE = $(TARGET)/$(PROFILE:dev=debug)/raytrace
 VENV = $(CURDIR)/.tools/python

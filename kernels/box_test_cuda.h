@@ -11,13 +11,13 @@ struct Planes {
     uint words[2];
     float step, start;
 
-    // Returns the float's bits, which compare as the distances do if these are not negative.
+    // Returns the bits of a float from 0 to 1, which compare as the distances do.
     __device__ int distance(uint child) const {
         uint quantized;
         asm("dp4a.u32.u32 %0, %1, %2, %3;"
             : "=r"(quantized)
             : "r"(words[child / 4]), "r"(128u << 8 * (child % 4)), "r"(float_to_bits(PLANE_BIAS)));
-        return (int)float_to_bits(multiply_add(bits_to_float(quantized), step, start));
+        return (int)float_to_bits(__saturatef(multiply_add(bits_to_float(quantized), step, start)));
     }
 };
 
@@ -27,7 +27,14 @@ FUNCTION Planes make_planes(Words axis, bool high, float step, float start) {
             multiply_add(step, -PLANE_BIAS, start)};
 }
 
-FUNCTION uint intersect_children(const NodeWords& node, const Ray& ray, float t_max) {
+// Distances count in units of a little over `t_max`. A multiply-add clamps them from 0 to 1 at no
+// cost, which leaves no interval for a box that is behind the ray or beyond its end.
+FUNCTION uint intersect_children(const NodeWords& node, const Ray& unscaled, float t_max) {
+    // These keep the scaled inverse from overflowing and from underflowing.
+    constexpr float LEAST_UNIT = 1e-6f, MOST_UNIT = 1e18f;
+    float unit = multiply_add(minimum(t_max, MOST_UNIT), 1.00001f, LEAST_UNIT);
+    Ray ray = unscaled;
+    ray.inverse = ray.inverse * approximate_inverse(unit);
     Slabs slabs = make_slabs(node, ray);
     bool negative_x = ray.inverse.x < 0.0f, negative_y = ray.inverse.y < 0.0f,
          negative_z = ray.inverse.z < 0.0f;
@@ -40,10 +47,10 @@ FUNCTION uint intersect_children(const NodeWords& node, const Ray& ray, float t_
     uint hits = 0;
 #pragma unroll
     for (uint child = 0; child < 8; child++) {
-        int t_enter = max(
-            max(max(near_x.distance(child), near_y.distance(child)), near_z.distance(child)), 0);
+        int t_enter =
+            max(max(near_x.distance(child), near_y.distance(child)), near_z.distance(child));
         int t_exit = min(min(far_x.distance(child), far_y.distance(child)), far_z.distance(child));
-        if ((t_enter <= t_exit) & (t_enter <= (int)float_to_bits(t_max))) hits |= child_bits(child);
+        if (t_enter < t_exit) hits |= child_bits(child);
     }
     return hits;
 }

@@ -43,7 +43,7 @@ FUNCTION float approximate_inverse(float x) {
     return inverse;
 }
 // 1 / x, with subnormal numbers flushed to zero. The compiler's division and square root branch to
-// a call for rare arguments, which takes a fifth of the time of shading. Here a step of Newton's
+// a call for rare arguments, which would slow shading by a sixth. In these two, a step of Newton's
 // method rounds the hardware's estimate correctly.
 FUNCTION float reciprocal(float x) {
     float estimate = approximate_inverse(x), error;

@@ -180,6 +180,8 @@ FUNCTION void start_ray(const Wave& wave, bool after_lift, uint& index, Ray& ray
 // A PILOT traces only a sample of the paths.
 template <bool SHADOWS, bool PILOT = false> FUNCTION void trace(const Wave& wave) {
     TraversalStack stack;
+    // Among instances, a shadow ray that begins at the far end would enter many in vain.
+    constexpr bool NEAR_FIRST = !SHADOWS || HAS_INSTANCES;
     constexpr bool LIFTS = HAS_LIFTS && !PILOT;
     uint* cursor = SHADOWS ? &wave.counters->next_shadow_ray : &wave.counters->next_path;
     constexpr uint stride = PILOT ? PILOT_STRIDE : 1;
@@ -217,8 +219,7 @@ template <bool SHADOWS, bool PILOT = false> FUNCTION void trace(const Wave& wave
         uint refill_threshold = next < count ? WARP_SIZE - REFILL_LANES : 0;
         do {
             if (!traversal.pending_triangles && has_nodes(traversal))
-                visit_node<HAS_INSTANCES, !SHADOWS || HAS_INSTANCES>(wave.scene, ray, traversal,
-                                                                     stack);
+                visit_node<HAS_INSTANCES, NEAR_FIRST>(wave.scene, ray, traversal, stack);
             do {
                 if (traversal.pending_triangles)
                     visit_triangle<SHADOWS, HAS_INSTANCES>(wave.scene, ray, traversal, stack);
@@ -273,8 +274,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
 
 extern "C" __global__ void __launch_bounds__(SHADE_THREADS)
     sort_hits(const __grid_constant__ Wave wave) {
-    sort_indices(path_count(wave), wave.shading_order,
-                 [&](uint index) { return shading_key(wave.scene, load_hit(wave, index)); });
+    sort_by_shading(wave.scene, path_count(wave), wave.shading_order,
+                    [&](uint index) { return load_hit(wave, index); });
 }
 
 template <bool GUIDED> FUNCTION void shade_wave(const Wave& wave) {

@@ -8,12 +8,12 @@ constexpr uint SHADING_KEYS = 32;
 
 // Any key gives the same picture.
 FUNCTION uint shading_key(const Scene& scene, Hit hit) {
-    enum : uint { MISS, COLLISION, SHAPE, EMITTER, FIRST_MODEL };
+    enum : uint { MISS, COLLISION, ANY_SURFACE, EMITTER, FIRST_MODEL };
     enum : uint { MATTE, GLOSSY, TRANSMISSIVE, FIRST_TAGGED };
     if (hit.triangle == NONE) return MISS;
     if (is_volume_hit(scene, hit) || is_medium_hit(scene, hit)) return COLLISION;
     // A triangle that is paged out would cross the bus twice.
-    if (is_shape_hit(scene, hit) || USES(scene, FEATURE_PAGES)) return SHAPE;
+    if (USES(scene, FEATURE_PAGES) || is_shape_hit(scene, hit)) return ANY_SURFACE;
     if (USES(scene, FEATURE_EMITTERS) && triangle_at(scene, hit.triangle).emitter != NONE)
         return EMITTER;
     const Material& material = material_at(scene, material_index(scene, hit));
@@ -31,16 +31,21 @@ FUNCTION uint shading_key(const Scene& scene, Hit hit) {
 }
 
 // A counting sort of the block's SORTED_PATHS indices below `count`, into their part of `order`.
-template <typename KeyOf> FUNCTION void sort_indices(uint count, uint* order, KeyOf key_of) {
+template <typename HitAt>
+FUNCTION void sort_by_shading(const Scene& scene, uint count, uint* order, HitAt hit_at) {
     constexpr uint PER_THREAD = SORTED_PATHS / SHADE_THREADS;
     __shared__ uint counts[SHADING_KEYS + 1], starts[SHADING_KEYS];
     uint first = blockIdx.x * SORTED_PATHS, keys[PER_THREAD], ranks[PER_THREAD];
     if (first >= count) return;
     auto index_at = [&](uint i) { return first + i * SHADE_THREADS + threadIdx.x; };
     if (threadIdx.x <= SHADING_KEYS) counts[threadIdx.x] = 0;
+    // Apart from the keys' branches, these loads are all under way at once.
+    Hit hits[PER_THREAD];
+#pragma unroll
+    for (uint i = 0; i < PER_THREAD; i++) hits[i] = hit_at(min(index_at(i), count - 1));
 #pragma unroll
     for (uint i = 0; i < PER_THREAD; i++)
-        keys[i] = index_at(i) < count ? key_of(index_at(i)) : SHADING_KEYS;
+        keys[i] = index_at(i) < count ? shading_key(scene, hits[i]) : SHADING_KEYS;
     __syncthreads();
 #pragma unroll
     for (uint i = 0; i < PER_THREAD; i++) {

@@ -50,7 +50,7 @@ FUNCTION float importance(const LightNode& node, const LightSampleContext& conte
 FUNCTION float first_child_chance(const LightNode* children, const LightSampleContext& context) {
     float first = importance(children[0], context),
           total = first + importance(children[1], context);
-    return total > 0.0f ? first / total : -1.0f;
+    return total > 1e-37f ? first * reciprocal(total) : -1.0f;
 }
 
 struct LightSelection {

@@ -138,7 +138,7 @@ impl Trainer {
     }
 
     /// Few paths find a caustic's light, so it spreads from the cells that have. Pixels get no lobe
-    /// that a round has not tried since: that would add 3% to the noise of a room.
+    /// that a round has not tried since: that would add 3% to the noise of glossy rooms.
     fn share_narrow_lobes(&mut self) {
         let narrow = Vec::from_iter(self.cells.iter().map(Cell::narrow_lobes));
         let search = self.tree.among(narrow.iter().map(|lobes| !lobes.is_empty()));

@@ -36,6 +36,7 @@ typedef Uint2 uint2;
 #define __launch_bounds__(...)
 #define __shared__ static thread_local
 #define __ffs __builtin_ffs
+#define __saturatef clamp01
 // The box test's only one.
 #define asm(...)                                                                                   \
     quantized = float_to_bits(PLANE_BIAS) + 128 * (words[child / 4] >> 8 * (child % 4) & 0xff)
