@@ -201,7 +201,8 @@ class Checks:
                 passed = run.image == expected.image and is_capped == [(bool(cap), bool(cap))]
                 self.record(f"the GPU's tree on {ranks} ranks {cap}", passed)
 
-            job = f"{scene} --spp 4096 --device cuda"
+            # The job must outlast the SAH build, which yields to other work on the host.
+            job = f"{scene} --spp 16384 --device cuda"
             run, expected = self.render(job), self.render(job, tree="gpu")
             builders = [tree["builder"] for tree in run.trees]
             passed = run.image == expected.image and builders == ["gpu", "sah"]
